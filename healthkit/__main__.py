@@ -1,0 +1,3 @@
+from healthkit._cli import main
+
+main()

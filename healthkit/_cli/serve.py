@@ -1,0 +1,31 @@
+import click
+
+from healthkit._cli.shared import Places, with_places
+from healthkit._threads import run_loop
+
+
+def address(text: str) -> tuple[str, int]:
+    host, colon, port = text.rpartition(":")
+    if not (colon and port.isascii() and port.isdigit() and int(port) <= 65535):
+        raise ValueError(f"{text!r} is not HOST:PORT, such as 127.0.0.1:29470")
+    return host.strip("[]"), int(port)
+
+
+@click.command("serve", epilog="Example: healthkit serve --listen 127.0.0.1:29470")
+@click.option(
+    "--listen",
+    type=address,
+    default="127.0.0.1:29470",
+    show_default=True,
+    help="HOST:PORT. Without a host, every address.",
+)
+@with_places
+def command(places: Places, listen: tuple[str, int]) -> None:
+    """Run checks on schedule, with metrics and a status page.
+
+    It also restarts, captures and notifies. SIGHUP reloads the configuration; if that is wrong,
+    the old one goes on. SIGTERM ends the checks' processes and exits 0.
+    """
+    from healthkit._server.app import serve
+
+    run_loop(serve(places.load(), places.config, places.state, *listen))

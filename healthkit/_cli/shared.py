@@ -1,0 +1,85 @@
+"""What several commands have in common: flags, and how they run."""
+
+import asyncio
+import contextlib
+import functools
+import signal
+import sys
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from healthkit._config.files import config_path, state_folder
+from healthkit._config.loading import Config, load_config
+from healthkit._threads import run_loop
+from healthkit._values import Duration
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Places:
+    """Where the configuration and the state are. Each is looked for when it is first asked for."""
+
+    config_flag: Path | None
+    state_flag: Path | None
+
+    @functools.cached_property
+    def config(self) -> Path:
+        return config_path(self.config_flag)
+
+    @functools.cached_property
+    def state(self) -> Path:
+        return state_folder(self.state_flag, lambda: self.config)
+
+    def load(self) -> Config:
+        return load_config(self.config)
+
+
+def with_places(function: Callable[..., T]) -> Callable[..., T]:
+    """Adds `--config` and `--state-dir`, which the command gets as `places`."""
+
+    @click.option(
+        "--config",
+        type=click.Path(path_type=Path, readable=False),
+        envvar="HEALTHKIT_CONFIG",
+        help="A TOML file or a folder of them. Default: $HEALTHKIT_CONFIG, ./healthkit.toml, then "
+        "your config folder.",
+    )
+    @click.option(
+        "--state-dir",
+        type=click.Path(path_type=Path, readable=False),
+        envvar="HEALTHKIT_STATE_DIR",
+        help="Where the record is kept. Default: $HEALTHKIT_STATE_DIR, then a folder for this "
+        "configuration in your state folder.",
+    )
+    @functools.wraps(function)
+    def command(config: Path | None, state_dir: Path | None, **others: Any) -> T:
+        return function(places=Places(config, state_dir), **others)
+
+    return command
+
+
+def duration(text: str) -> Duration:
+    """A click type: its name is shown in the help, and its ValueError as the complaint."""
+    return Duration(text)
+
+
+def run_until_signalled(work: Coroutine[Any, Any, T]) -> T:
+    """Run checks with stdout kept for the report. A signal ends their processes, then us."""
+
+    async def main() -> T:
+        task = asyncio.ensure_future(work)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+                asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+        return await task
+
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            return run_loop(main())
+    except asyncio.CancelledError:
+        raise click.Abort from None

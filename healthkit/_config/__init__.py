@@ -1,0 +1,1 @@
+"""Reading a configuration, and saying everything that is wrong with it."""

@@ -1,0 +1,106 @@
+"""Finding a configuration's files and its state folder, and parsing the TOML."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import tomli
+
+from healthkit._config.problems import ConfigError, Place
+
+LARGEST = 16 << 20
+_PASTED = {
+    "```": "the line is a Markdown code fence; delete it",
+    "~~~": "the line is a Markdown code fence; delete it",
+    "\u00a0": "the line has a no-break space (U+00A0); type an ordinary space",
+    "\u202f": "the line has a no-break space (U+202F); type an ordinary space",
+    "\u200b": "the line has an invisible zero-width space (U+200B); retype it",
+    "\ufeff": "the line has an invisible byte-order mark (U+FEFF); retype it",
+    "\u201c": 'the line has curly quotes; type straight ones (")',
+    "\u201d": 'the line has curly quotes; type straight ones (")',
+    "\u2018": "the line has curly quotes; type straight ones (')",
+    "\0": "the file has NUL characters, as UTF-16 does; save it as UTF-8",
+    "\r": "the file has old Mac line ends (CR); save it with LF or CRLF",
+}
+
+
+def config_path(given: Path | None) -> Path:
+    """The file or folder to read: the one given, `./healthkit.toml`, or the user's own."""
+    if given:
+        return Path(os.path.abspath(os.path.expanduser(given)))
+    if os.path.exists("healthkit.toml"):
+        return Path.cwd() / "healthkit.toml"
+    import platformdirs
+
+    folder = platformdirs.user_config_path("healthkit")
+    if not any(folder.glob("*.toml")):
+        raise ConfigError(
+            f"no configuration: there is no healthkit.toml here or in {folder}; "
+            "write one with `healthkit init`, or name one with --config"
+        )
+    return folder
+
+
+def state_folder(given: Path | None, find_config: Callable[[], Path]) -> Path:
+    """The one given, or one for this configuration alone in the user's state folder."""
+    if given:
+        return Path(os.path.abspath(os.path.expanduser(given)))
+    import platformdirs
+
+    config = find_config()
+    # A folder and the healthkit.toml in it are one configuration, whichever is named.
+    source = config.parent.resolve() / config.name if config.suffix == ".toml" else config.resolve()
+    source = source.parent if source.name == "healthkit.toml" else source
+    digest = hashlib.sha256(os.fsencode(source)).hexdigest()[:12]
+    return platformdirs.user_state_path("healthkit") / f"{source.stem[:60]}-{digest}"
+
+
+def read_files(path: Path, root: Place) -> list[tuple[Place, Path, dict[str, Any]]]:
+    """Each file's place, folder and tables."""
+    files = sorted(path.glob("[!.]*.toml")) if os.path.isdir(path) else [path]
+    if not files:
+        root.report(f"{path} holds no .toml file")
+    found, room = [], LARGEST
+    for file in files:
+        place = Place(str(file), (), root.problems)
+        try:
+            with file.open("rb") as stream:
+                data = stream.read(room + 1)
+        except OSError as error:
+            place.report(f"cannot be read: {error.strerror}")
+            continue
+        room -= len(data)
+        if room < 0:
+            place.report(f"the configuration is larger than the limit of {LARGEST >> 20} MiB")
+            break
+        found.append((place, file.parent, _parse(data, place)))
+    return found
+
+
+def _parse(data: bytes, place: Place) -> dict[str, Any]:
+    try:
+        return tomli.loads(data.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        place.report(f"line {line} is not UTF-8; save the file as UTF-8")
+    except tomli.TOMLDecodeError as error:
+        place.report(f"line {error.lineno}, column {error.colno}: {error.msg}{_hint(error)}")
+    except RecursionError:
+        place.report("tables or lists are nested too deeply")
+    except ValueError as error:  # such as an integer of thousands of digits
+        place.report(str(error))
+    return {}
+
+
+def _hint(error: tomli.TOMLDecodeError) -> str:
+    line = error.doc.split("\n")[error.lineno - 1]
+    for sign, hint in _PASTED.items():
+        if sign in line:
+            return f"; {hint}"
+    if "\\" in line and "nescaped" in error.msg:
+        return "; put a pattern or path with backslashes in 'single quotes'"
+    if error.msg.startswith(("Invalid value", "Expected newline")) and "=" in line:
+        return '; text and durations go in quotes, as in "10s"'
+    return ""

@@ -1,0 +1,213 @@
+"""A whole configuration: its sections, and the references between them."""
+
+import graphlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from healthkit._check import SharedKeys
+from healthkit._config.files import read_files
+from healthkit._config.notifiers import Notifier, read_notifier
+from healthkit._config.options import read_values
+from healthkit._config.plans import Bound, Plan, Planner, bind
+from healthkit._config.problems import Place
+from healthkit._config.shared import vet_treat, vet_values
+from healthkit._config.targets import MARK, Template, keys_with_target, read_template
+from healthkit._plugins.catalog import Catalog
+from healthkit._values import Duration
+
+MOST_CHECKS = 50_000
+_SECTIONS = ["checks", "defaults", "settings", "notify", "plugins"]
+_NOT_FOR_DEFAULTS = ("depends_on", "probe_targets")
+
+
+@dataclass(frozen=True)
+class Settings:
+    retention: Duration = Duration("30d")
+    """How long history is kept."""
+    max_concurrent: int | None = None
+    """The most checks that run at once. By default, as many as the descriptor limit allows."""
+    plugin_dir: Path | None = None
+    """A folder of single-file plugins."""
+
+
+@dataclass(frozen=True)
+class Config:
+    plans: dict[str, Plan]
+    """The checks that run on a schedule, in the order of the files."""
+    templates: dict[str, Template] = field(default_factory=dict)
+    """The checks that need a target."""
+    notifiers: dict[str, Notifier] = field(default_factory=dict)
+    reporters: tuple[Bound, ...] = ()
+    settings: Settings = field(default_factory=Settings)
+
+
+class _Entry(NamedTuple):
+    value: Any
+    place: Place
+    folder: Path
+
+
+_Section = dict[str, _Entry]
+
+
+def load_config(path: Path) -> Config:
+    """Read a file or a folder of them. Raises ConfigError with everything that is wrong."""
+    root = Place()
+    sections = _read_sections(path, root)
+    if len(sections["checks"]) > MOST_CHECKS:
+        root.report(f"{path} has more checks than the limit of {MOST_CHECKS:,}")
+        root.raise_problems()
+    if not sections["checks"] and not root.problems:
+        root.report(f"{path} has no check; add a [checks.NAME] table")
+    settings = _read_settings(sections["settings"])
+    planner = _planner(Catalog(settings.plugin_dir), sections)
+    plans, templates = _read_checks(planner, sections["checks"])
+    notifiers = {
+        name: notifier
+        for name, (table, place, folder) in _tables(sections["notify"])
+        if (notifier := read_notifier(planner.catalog, name, table, place, folder))
+    }
+    _vet_dependencies(sections["checks"])
+    _vet_notifiers(notifiers, sections)
+    added = {reason for plan in plans.values() for reason in plan.kind.new_reasons}
+    if treat := planner.defaults.get("treat"):
+        vet_treat(treat, added, sections["defaults"]["treat"].place)
+    root.raise_problems()
+    reporters = [each for each in planner.everywhere if each.plugin.has("healthkit_report_result")]
+    return Config(plans, templates, notifiers, tuple(reporters), settings)
+
+
+def load_settings(path: Path) -> Settings:
+    """Only `[settings]`, whatever else is wrong."""
+    return _read_settings(_read_sections(path, Place())["settings"])
+
+
+def _read_sections(path: Path, root: Place) -> dict[str, _Section]:
+    sections: dict[str, _Section] = {name: {} for name in _SECTIONS}
+    for place, folder, tables in read_files(path, root):
+        for name, table in tables.items():
+            if name not in sections:
+                (place / name).report_unknown("section", name, _SECTIONS)
+            elif not isinstance(table, dict):
+                (place / name).report("must be a table, with single square brackets")
+            else:
+                _merge(sections[name], table, place / name, folder)
+    return sections
+
+
+def _merge(section: _Section, table: Mapping[str, Any], place: Place, folder: Path) -> None:
+    for key, value in table.items():
+        if key in section:
+            (place / key).report(f"is already set in {section[key].place.file}")
+        else:
+            section[key] = _Entry(value, place / key, folder)
+
+
+def _tables(section: _Section) -> Iterable[tuple[str, _Entry]]:
+    for name, entry in section.items():
+        if not isinstance(entry.value, dict):
+            entry.place.report(f"must be a table, such as [{entry.place.keys[0]}.NAME]")
+        elif not name.strip():
+            entry.place.report("needs a name")
+        else:
+            yield name, entry
+
+
+def _read_keys(owner: type, section: _Section) -> dict[str, Any]:
+    """The keys of a section that several files may add to."""
+    values: dict[str, Any] = {}
+    for key, (value, place, folder) in section.items():
+        parent = Place(place.file, place.keys[:-1], place.problems)
+        read = read_values(owner, {key: value}, parent, folder)
+        if owner is SharedKeys:
+            vet_values(read, parent)
+        values |= read
+    return values
+
+
+def _read_settings(section: _Section) -> Settings:
+    values = _read_keys(Settings, section)
+    for key in ("retention", "max_concurrent"):
+        if values.get(key, 1) <= 0:
+            section[key].place.report("must be positive")
+    if "plugin_dir" in values and not values["plugin_dir"].is_dir():
+        section["plugin_dir"].place.report(f"{values.pop('plugin_dir')} is not a folder")
+    return Settings(**values)
+
+
+def _planner(catalog: Catalog, sections: Mapping[str, _Section]) -> Planner:
+    defaults = _read_keys(SharedKeys, sections["defaults"])
+    for key in defaults.keys() & _NOT_FOR_DEFAULTS:
+        sections["defaults"][key].place.report("cannot be a default; set it on each check")
+        del defaults[key]
+    bound = (
+        bind(catalog, name, table, place, folder, inherited={})
+        for name, (table, place, folder) in _tables(sections["plugins"])
+    )
+    everywhere = tuple(each for each in bound if each)
+    judges = [e.plugin.name for e in everywhere if e.plugin.has("healthkit_validate_output")]
+    stamp = [(key, entry.value) for key, entry in sections["defaults"].items()]
+    stamp += [(name, sections["plugins"][name].value) for name in judges]
+    return Planner(catalog, defaults, everywhere, repr(stamp))
+
+
+def _read_checks(
+    planner: Planner, section: _Section
+) -> tuple[dict[str, Plan], dict[str, Template]]:
+    plans, templates = {}, {}
+    for name, (table, place, folder) in _tables(section):
+        try:
+            if "probe_targets" in table:
+                if template := read_template(planner, name, table, place, folder):
+                    templates[name] = template
+            elif keys := keys_with_target(table):
+                (place / keys[0]).report(f"{MARK} needs probe_targets, the targets to allow")
+            elif plan := planner.plan(name, table, place, folder):
+                plans[name] = plan
+        except RecursionError:
+            place.report("tables or lists are nested too deeply")
+    return plans, templates
+
+
+def _vet_scheduled(names: Iterable[str], checks: _Section, place: Place) -> None:
+    for name in names:
+        if name not in checks:
+            place.report_unknown(f"check {name!r}", name, list(checks)[:1000])
+        elif isinstance(checks[name].value, dict) and "probe_targets" in checks[name].value:
+            place.report(f"{name!r} has probe_targets, so it has no state of its own")
+
+
+def _vet_dependencies(checks: _Section) -> None:
+    """Works on the tables, so that a check with other errors has these reported too."""
+    graph = {}
+    for name, (table, place, _) in checks.items():
+        parents = table.get("depends_on") if isinstance(table, dict) else None
+        if isinstance(parents, list):
+            graph[name] = [parent for parent in parents if isinstance(parent, str)]
+            _vet_scheduled(graph[name], checks, place / "depends_on")
+    _vet_cycles(graph, checks, "depends_on")
+
+
+def _vet_notifiers(notifiers: Mapping[str, Notifier], sections: Mapping[str, _Section]) -> None:
+    entries = sections["notify"]
+    for name, notifier in notifiers.items():
+        place, fallback = entries[name].place, notifier.fallback
+        _vet_scheduled(sorted(notifier.checks or ()), sections["checks"], place / "checks")
+        if fallback is not None and fallback not in entries:
+            (place / "fallback").report_unknown(f"notifier {fallback!r}", fallback, list(entries))
+        elif fallback and fallback in notifiers and notifiers[fallback].every:
+            (place / "fallback").report(
+                f"{fallback!r} is a dead-man ping, which carries no message"
+            )
+    graph = {name: [each.fallback] for name, each in notifiers.items() if each.fallback}
+    _vet_cycles(graph, entries, "fallback")
+
+
+def _vet_cycles(graph: Mapping[str, list[str]], section: _Section, key: str) -> None:
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        cycle = error.args[1][::-1]
+        (section[cycle[0]].place / key).report(f"goes in a circle: {' -> '.join(cycle)}")

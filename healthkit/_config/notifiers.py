@@ -1,0 +1,79 @@
+"""Reading `[notify.NAME]`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from healthkit._config.options import read_options, readers
+from healthkit._config.plans import Bound, load_kind
+from healthkit._config.problems import Place
+from healthkit._model import EVENTS
+from healthkit._plugins.catalog import Catalog, Group
+from healthkit._values import Duration
+
+
+@dataclass(frozen=True)
+class NotifierKeys:
+    checks: list[str] | None = None
+    """The checks that it tells of. By default, all."""
+    on: list[Literal["failed", "could_not_run", "degraded", "ok", "recovered"]] | None = None
+    """The events that it tells of. By default, all."""
+    fallback: str | None = None
+    """A notifier that is used when this one cannot deliver, and for nothing else."""
+    timeout: Duration = Duration("10s")
+    """The limit for one try."""
+
+
+@dataclass(frozen=True)
+class DeadManKeys:
+    every: Duration = Duration("1m")
+    """How often to ping."""
+    checks: list[str] = field(default_factory=list)
+    """Ping `URL/fail` while one of these is `failed` or `could_not_run`."""
+    timeout: Duration = Duration("10s")
+    """The limit for one ping."""
+
+
+@dataclass(frozen=True)
+class Notifier:
+    name: str
+    sender: Bound
+    folder: Path
+    timeout: float
+    checks: frozenset[str] | None
+    on: frozenset[str] = frozenset()
+    fallback: str | None = None
+    every: float | None = None
+    """Set for a dead-man ping, which is sent on a schedule and never for an event."""
+
+    def wants(self, check: str, event: str) -> bool:
+        # A plugin's notice says that a failure could not be dealt with.
+        wanted = event in self.on or (event == "notice" and "failed" in self.on)
+        return wanted and (self.checks is None or check in self.checks)
+
+
+def read_notifier(
+    catalog: Catalog, name: str, table: Mapping[str, Any], place: Place, folder: Path
+) -> Notifier | None:
+    plugin = load_kind(catalog, Group.NOTIFIERS, table, place)
+    if plugin is None:
+        return None
+    before = len(place.problems)
+    keys_type: type = DeadManKeys if getattr(plugin.module, "DEAD_MAN", False) else NotifierKeys
+    taken = getattr(plugin.options_type, "__dataclass_fields__", ())
+    shared = {key: table[key] for key in readers(keys_type) if key in table and key not in taken}
+    own = {key: value for key, value in table.items() if key not in shared and key != "kind"}
+    keys: Any = read_options(keys_type, shared, place, folder)
+    options: Any = read_options(plugin.options_type, own, place, folder, readers(keys_type))
+    for key in ("timeout", "every"):
+        if getattr(keys, key, 1) <= 0:
+            (place / key).report("must be positive")
+    if len(place.problems) > before:
+        return None
+    sender = Bound(plugin, options)
+    checks = None if keys.checks is None else frozenset(keys.checks)
+    if isinstance(keys, DeadManKeys):
+        return Notifier(name, sender, folder, keys.timeout, checks, every=keys.every)
+    on = frozenset(EVENTS if keys.on is None else keys.on)
+    return Notifier(name, sender, folder, keys.timeout, checks, on, keys.fallback)

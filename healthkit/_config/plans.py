@@ -1,0 +1,211 @@
+"""From a check's table to a plan: the check, with its plugins and their options."""
+
+import dataclasses
+import hashlib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from healthkit._check import LONGEST_RETRY_WAIT, Check, SharedKeys
+from healthkit._config.options import read_options, read_values, readers
+from healthkit._config.problems import Place
+from healthkit._config.shared import complete, vet_values
+from healthkit._model import Kind
+from healthkit._plugins.catalog import Catalog, Group
+from healthkit._plugins.plugin import Plugin, PluginError
+from healthkit._reasons import REASONS
+
+VERSION_TIMEOUT = 10.0
+_PLAIN_KIND = Kind()
+
+
+class Bound(NamedTuple):
+    """A plugin with the options that the configuration gives it."""
+
+    plugin: Plugin
+    options: Any
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """All that it takes to run and judge one check."""
+
+    check: Check
+    kind: Kind
+    owner: Bound
+    validators: tuple[Bound, ...]
+    """Ordered by name, which settles a tie between vetoes."""
+    actions: tuple[Bound, ...]
+    """The reporters that own a sub-table of the check, in the order in which they run."""
+    fingerprint: str
+    """Changes with anything that could change a result."""
+    target: str | None = None
+
+    @property
+    def lifetime(self) -> float:
+        """How long a result counts: two intervals and the longest possible run."""
+        check = self.check
+        longest = check.timeout * (check.retries + 1) + LONGEST_RETRY_WAIT * max(
+            check.retries - 8, 0
+        )
+        longest += sum(retry_pause(check, retry) for retry in range(min(check.retries, 8)))
+        longest += lock_wait(check) if check.lock else 0
+        longest += min(check.timeout, VERSION_TIMEOUT) if check.version_command else 0
+        return 2 * check.interval + longest
+
+
+def retry_pause(check: Check, retry: int) -> float:
+    """The longest pause before a retry, counted from 0, with its jitter."""
+    return float(
+        min(check.retry_wait * (2**retry + 0.25), max(LONGEST_RETRY_WAIT, check.retry_wait))
+    )
+
+
+def lock_wait(check: Check) -> float:
+    return check.timeout if check.lock_wait is None else check.lock_wait
+
+
+@dataclass(frozen=True)
+class Planner:
+    """What all the checks of one configuration have in common."""
+
+    catalog: Catalog
+    defaults: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    """Values of shared keys, already read."""
+    everywhere: tuple[Bound, ...] = ()
+    """The plugins that `[plugins.NAME]` turns on."""
+    stamp: str = ""
+    """The text of those two, for fingerprints."""
+
+    def plan(self, name: str, table: Mapping[str, Any], place: Place, folder: Path) -> Plan | None:
+        """The plan, or None once everything that is wrong with the table has been reported."""
+        before = len(place.problems)
+        plugin = load_kind(self.catalog, Group.CHECKS, table, place)
+        own, shared, sub_tables = self._sort_keys(table, plugin)
+        values = read_values(SharedKeys, shared, place, folder)
+        vet_values(values, place)
+        extras = self._read_sub_tables(sub_tables, table, place, folder)
+        if plugin is None:
+            return None
+        known = [*readers(SharedKeys), *self.catalog.names(Group.PLUGINS)] if own else ()
+        owner = Bound(plugin, read_options(plugin.options_type, own, place, folder, known))
+        if plugin.options_type and owner.options is None:
+            return None
+        others = [*self.everywhere, *extras]
+        validators = [each for each in others if each.plugin.has("healthkit_validate_output")]
+        kind = _describe(owner, validators, place)
+        values = complete(values, self.defaults, kind, place, unread=shared.keys() - values.keys())
+        if len(place.problems) > before:
+            return None
+        actions = [each for each in extras if each.plugin.has("healthkit_report_result")]
+        stamps = [each.plugin.stamp for each in (owner, *others)]
+        return Plan(
+            Check(name=name, kind=plugin.name, folder=folder, **values),
+            kind,
+            owner,
+            tuple(sorted(validators, key=lambda each: each.plugin.name)),
+            tuple(sorted(actions, key=_turn)),
+            _digest((sorted(table.items()), str(folder), self.stamp, stamps)),
+        )
+
+    def _sort_keys(
+        self, table: Mapping[str, Any], plugin: Plugin | None
+    ) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+        """The kind's keys, the shared ones and the sub-tables. A kind's option wins."""
+        own: dict[str, Any] = {}
+        shared: dict[str, Any] = {}
+        sub_tables: dict[str, Any] = {}
+        options = getattr(plugin and plugin.options_type, "__dataclass_fields__", ())
+        for key, value in table.items():
+            if key in options:
+                own[key] = value
+            elif key in readers(SharedKeys):
+                shared[key] = value
+            elif isinstance(value, dict) and key in self.catalog.names(Group.PLUGINS):
+                sub_tables[key] = value
+            elif key != "kind":
+                own[key] = value
+        return own, shared, sub_tables
+
+    def _read_sub_tables(
+        self, sub_tables: Mapping[str, Any], table: Mapping[str, Any], place: Place, folder: Path
+    ) -> list[Bound]:
+        found = (
+            bind(self.catalog, name, sub_table, place / name, folder, inherited=table)
+            for name, sub_table in sub_tables.items()
+        )
+        return [each for each in found if each]
+
+
+def load_kind(
+    catalog: Catalog, group: Group, table: Mapping[str, Any], place: Place
+) -> Plugin | None:
+    """The plugin that a table's `kind` names."""
+    name = table.get("kind")
+    try:
+        if isinstance(name, str):
+            return catalog.load(group, name)
+        (place / "kind").report(f"is required; choose from {', '.join(catalog.names(group))}")
+    except PluginError as error:
+        (place / "kind").report(str(error))
+    return None
+
+
+def bind(
+    catalog: Catalog,
+    name: str,
+    table: Mapping[str, Any],
+    place: Place,
+    folder: Path,
+    inherited: Mapping[str, Any],
+) -> Bound | None:
+    """A validator or reporter. An option marked `from_check` defaults to the check's own key."""
+    try:
+        plugin = catalog.load(Group.PLUGINS, name)
+    except PluginError as error:
+        place.report(str(error))
+        return None
+    fields = dataclasses.fields(plugin.options_type) if plugin.options_type else ()
+    marked = [each.name for each in fields if each.metadata.get("from_check")]
+    table = {**{key: inherited[key] for key in marked if key in inherited}, **table}
+    options = read_options(plugin.options_type, table, place, folder)
+    return None if plugin.options_type and options is None else Bound(plugin, options)
+
+
+def _turn(action: Bound) -> tuple[int, str]:
+    return getattr(action.plugin.module, "ORDER", 0), action.plugin.name
+
+
+def _describe(owner: Bound, validators: list[Bound], place: Place) -> Kind:
+    """The kind, with the reasons that validators add."""
+    kind = _description(owner, place)
+    for validator in validators:
+        added = _description(validator, place)
+        if added.new_reasons:
+            failed = {*kind.failed, *(set(added.failed) & set(added.new_reasons))}
+            reasons = {**added.new_reasons, **kind.new_reasons}
+            kind = dataclasses.replace(kind, failed=failed, new_reasons=reasons)
+    return kind
+
+
+def _description(bound: Bound, place: Place) -> Kind:
+    try:
+        kind = bound.plugin.describe(bound.options) or _PLAIN_KIND
+    except (ValueError, PluginError) as error:
+        place.report(str(error))
+        return _PLAIN_KIND
+    if not isinstance(kind, Kind):
+        place.report(f"{bound.plugin}: healthkit_describe_check must return a healthkit.Kind")
+        return _PLAIN_KIND
+    for reason in {*kind.failed, kind.failed_if_reason} - REASONS.keys() - set(kind.new_reasons):
+        place.report(f"{bound.plugin}: declare the reason {reason!r} in Kind(new_reasons=...)")
+    for reason in kind.new_reasons:
+        if not re.fullmatch(r"[a-z][a-z0-9_]{0,63}", str(reason)):
+            place.report(f"{bound.plugin}: write the reason {reason!r} in lower_snake_case")
+    return kind
+
+
+def _digest(value: object) -> str:
+    return hashlib.blake2b(repr(value).encode(errors="replace"), digest_size=8).hexdigest()

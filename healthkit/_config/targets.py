@@ -1,0 +1,108 @@
+"""Checks with `{target}` in them, which `/probe` and `run --target` fill in."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from healthkit._config.plans import Plan, Planner
+from healthkit._config.problems import ConfigError, Place
+from healthkit._values import Command, Pattern
+
+MARK = "{target}"
+_LONGEST = 2048
+# A template is sound if a target of some form makes a sound check of it.
+_SAMPLES = ("localhost", "http://localhost/", "localhost:1", "127.0.0.1", "1")
+# Rules get the target as a placeholder, escaped for each matcher.
+_NOT_FILLED = ("kind", "probe_targets", "ok_if", "degraded_if", "failed_if", "depends_on")
+
+
+@dataclass(frozen=True)
+class Template:
+    name: str
+    table: Mapping[str, Any]
+    file: str
+    folder: Path
+    planner: Planner
+    sample: Plan
+    """The plan for a made-up target. It is never run."""
+
+    def fill(self, target: str) -> Plan:
+        """The plan for a target. Raises ConfigError if the check does not allow it."""
+        if target.startswith("-") or not target.isprintable() or not 0 < len(target) <= _LONGEST:
+            raise ConfigError(
+                f"a target is 1 to {_LONGEST} printable characters and does not start with '-'"
+            )
+        allowed = (rf"\A(?:{each.pattern})\z" for each in self.sample.check.probe_targets)
+        if not any(Pattern(pattern).found_in(target) for pattern in allowed):
+            raise ConfigError(f"{target!r} is not among the probe_targets of {self.name}")
+        place = Place(self.file, ("checks", self.name))
+        plan = self.planner.plan(self.name, _with_target(self.table, target), place, self.folder)
+        place.raise_problems()
+        assert plan
+        return dataclasses.replace(plan, target=target)
+
+
+def read_template(
+    planner: Planner, name: str, table: Mapping[str, Any], place: Place, folder: Path
+) -> Template | None:
+    first_problems: list[str] = []
+    for sample in _SAMPLES:
+        trial = Place(place.file, place.keys)
+        if plan := planner.plan(name, _with_target(table, sample), trial, folder):
+            _vet_template(plan, table, place)
+            return Template(name, table, place.file, folder, planner, plan)
+        first_problems = first_problems or trial.problems
+    place.problems.extend(first_problems)
+    return None
+
+
+def _vet_template(sample: Plan, table: Mapping[str, Any], place: Place) -> None:
+    if not sample.check.probe_targets:
+        (place / "probe_targets").report("is an empty list, which allows no target")
+    if sample.actions:
+        (place / sample.actions[0].plugin.name).report("a check with probe_targets never acts")
+    for key, value in table.items():
+        read = getattr(sample.owner.options, key, None) or getattr(sample.check, key, None)
+        if isinstance(read, Command) and _reaches_a_shell(value):
+            (place / key).report(
+                f"{MARK} in a shell string would let a target run commands; write a list, and "
+                f'make the target an argument: ["tool", "{MARK}"]'
+            )
+
+
+def _reaches_a_shell(command: str | list[str]) -> bool:
+    if isinstance(command, str):
+        return MARK in command
+    shells = ("sh", "bash", "dash", "zsh", "ksh")
+    for index, word in enumerate(command[:-2]):
+        flags, script = command[index + 1 : index + 3]
+        if Path(word).name in shells and flags.startswith("-") and "c" in flags and MARK in script:
+            return True
+    return False
+
+
+def keys_with_target(table: Mapping[str, Any]) -> list[str]:
+    return [key for key, value in table.items() if any(MARK in text for text in _texts(value))]
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+
+
+def _with_target(table: Mapping[str, Any], target: str) -> dict[str, Any]:
+    def fill(value: Any) -> Any:
+        if isinstance(value, str):
+            return value.replace(MARK, target)
+        if isinstance(value, list):
+            return [fill(item) for item in value]
+        if isinstance(value, dict):
+            return {key: fill(item) for key, item in value.items()}
+        return value
+
+    return {key: value if key in _NOT_FILLED else fill(value) for key, value in table.items()}

@@ -1,0 +1,118 @@
+"""Finding plugins by name. Only one that is asked for is imported."""
+
+import contextlib
+import functools
+import importlib.metadata
+import importlib.util
+import sys
+from collections.abc import Mapping
+from enum import Enum
+from pathlib import Path
+from typing import Any
+
+from healthkit._plugins.plugin import Plugin, PluginError, summary
+from healthkit._text import did_you_mean
+
+
+class Group(Enum):
+    """A place where a configuration names a plugin: its entry-point group, and the hooks for it."""
+
+    CHECKS = ("healthkit.checks", "kind", ("healthkit_run_check",))
+    NOTIFIERS = ("healthkit.notifiers", "notifier", ("healthkit_send_message",))
+    PLUGINS = (
+        "healthkit.plugins",
+        "plugin",
+        ("healthkit_validate_output", "healthkit_report_result"),
+    )
+
+    def __init__(self, entry_points: str, noun: str, hooks: tuple[str, ...]):
+        self.entry_points = entry_points
+        self.noun = noun
+        self.hooks = hooks
+
+
+class Catalog:
+    """The installed plugins, the single-file ones in `plugin_dir`, and modules given outright."""
+
+    def __init__(self, plugin_dir: Path | None = None, given: Mapping[str, Any] | None = None):
+        files = sorted(plugin_dir.glob("[!_.]*.py")) if plugin_dir else []
+        self._files = {path.stem: path for path in files}
+        self._given = dict(given or {})
+        self._loaded: dict[tuple[Group, str], Plugin | PluginError] = {}
+
+    @functools.cached_property
+    def _installed(self) -> dict[str, dict[str, list[importlib.metadata.EntryPoint]]]:
+        found: dict[str, dict[str, list[importlib.metadata.EntryPoint]]] = {}
+        everything = importlib.metadata.entry_points()
+        for group in Group:
+            named = found[group.entry_points] = {}
+            for entry in everything.select(group=group.entry_points):
+                named.setdefault(entry.name, []).append(entry)
+        return found
+
+    def names(self, group: Group) -> list[str]:
+        """What may be in a group. A single file shows which group it is in only once loaded."""
+        return sorted({*self._installed[group.entry_points], *self._files, *self._given})
+
+    def load(self, group: Group, name: str) -> Plugin:
+        if (group, name) not in self._loaded:
+            try:
+                self._loaded[group, name] = self._load(group, name)
+            except PluginError as error:
+                self._loaded[group, name] = error
+        found = self._loaded[group, name]
+        if isinstance(found, PluginError):
+            raise found.with_traceback(None)
+        return found
+
+    def _load(self, group: Group, name: str) -> Plugin:
+        if name in self._given:
+            plugin = Plugin(name, self._given[name], "under test")
+        else:
+            plugin = _import(name, self._only_source(group, name))
+        if not any(map(plugin.has, group.hooks)):
+            hooks = " or ".join(group.hooks)
+            raise PluginError(f"{plugin} is not a {group.noun}: it needs the hook {hooks}")
+        return plugin
+
+    def _only_source(self, group: Group, name: str) -> Path | importlib.metadata.EntryPoint:
+        sources: list[Path | importlib.metadata.EntryPoint] = []
+        sources += self._installed[group.entry_points].get(name, ())
+        sources += [self._files[name]] if name in self._files else []
+        if not sources:
+            raise PluginError(
+                f"unknown {group.noun} {name!r}{did_you_mean(name, self.names(group))}"
+            )
+        if len(sources) > 1:
+            both = " and ".join(map(_origin, sources))
+            raise PluginError(f"{both} both provide {name!r}; rename or remove one")
+        return sources[0]
+
+
+def _origin(source: Path | importlib.metadata.EntryPoint) -> str:
+    if isinstance(source, Path):
+        return str(source)
+    return source.dist.name if source.dist else source.value
+
+
+def _import(name: str, source: Path | importlib.metadata.EntryPoint) -> Plugin:
+    try:
+        with contextlib.redirect_stdout(sys.stderr):  # stdout may be JSON
+            module = _run_file(source) if isinstance(source, Path) else source.load()
+    except (Exception, SystemExit) as error:
+        missing = isinstance(error, ModuleNotFoundError)
+        mend = "install what it needs beside healthkit" if missing else "mend or upgrade it"
+        cause = f"cannot be imported: {summary(error)}; {mend}"
+        raise PluginError(f"plugin {name} ({_origin(source)}) {cause}") from error
+    stamp = str(source.stat().st_mtime_ns) if isinstance(source, Path) else ""
+    return Plugin(name, module, _origin(source), stamp)
+
+
+def _run_file(path: Path) -> Any:
+    spec = importlib.util.spec_from_file_location(f"healthkit_local_{path.stem}", path)
+    assert spec
+    # Dataclasses look their module up by name. Compiling here keeps a reload from using a cached
+    # version, and writes nothing into the user's folder.
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    return module

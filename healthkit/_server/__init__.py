@@ -1,0 +1,1 @@
+"""`healthkit serve`: the scheduler and the routes."""

@@ -1,0 +1,129 @@
+"""Types of option that healthkit reads from a configuration for a plugin."""
+
+import functools
+import math
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from typing import Any, Self
+
+_SECONDS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
+_PART = re.compile(r"(\d+\.\d+|\.\d+|\d+)\s*(ms|[wdhms])\s*")
+_LONGEST = 36500 * 86400
+
+
+class Duration(float):
+    """Seconds, from a number or from text such as "1m30s". As text it reads "1m30s" again."""
+
+    def __new__(cls, value: str | float) -> Self:
+        seconds = _parse_duration(value) if isinstance(value, str) else value
+        if isinstance(seconds, bool) or not isinstance(seconds, int | float) or seconds != seconds:
+            raise ValueError(f'{value!r} is not a duration; write "30s", "1m30s", "250ms" or "2d"')
+        if not 0 <= seconds <= _LONGEST:
+            raise ValueError(f"{value!r} is out of range; a duration is from 0 to 100 years")
+        return super().__new__(cls, seconds)
+
+    def __str__(self) -> str:
+        if 0 < self < 1:
+            return f"{round(self * 1000, 3):g}ms"
+        rest, parts = round(self, 3), []
+        for unit in "dhm":
+            count, rest = divmod(rest, _SECONDS[unit])
+            parts.append(f"{count:.0f}{unit}" if count else "")
+        return "".join(parts) + (f"{round(rest, 3):g}s" if rest or not any(parts) else "")
+
+
+def _parse_duration(text: str) -> float:
+    text = text.strip()
+    if len(text) > 64:
+        return math.nan
+    if text and not _PART.sub("", text):
+        return math.fsum(float(count) * _SECONDS[unit] for count, unit in _PART.findall(text))
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
+
+
+class Command:
+    """A command line. A list is a program with its arguments; a string goes to `sh -c`."""
+
+    __slots__ = ("argv", "script")
+
+    def __init__(self, command: str | Sequence[str]):
+        words = [command] if isinstance(command, str) else command
+        if not isinstance(words, list | tuple) or not all(isinstance(w, str) for w in words):
+            raise ValueError('must be a string, or a list of strings such as ["tool", "status"]')
+        if not words or not words[0].strip():
+            raise ValueError("is empty")
+        if any("\0" in word for word in words):
+            raise ValueError("holds a NUL character")
+        self.script = command if isinstance(command, str) else None
+        self.argv = ("/bin/sh", "-c", *words) if self.script else tuple(words)
+
+    @property
+    def program(self) -> str:
+        """The name of the program; for a shell string, of the first one in it."""
+        words = self.script.split() if self.script else self.argv
+        skipped = ("exec", "env", "command", "nice", "nohup")
+        first = next((word for word in words if "=" not in word and word not in skipped), words[0])
+        return os.path.basename(first.strip("\"'();"))
+
+    def __str__(self) -> str:
+        return self.script or shlex.join(self.argv)
+
+    def __repr__(self) -> str:
+        return f"Command({self.script or list(self.argv)!r})"
+
+
+class Pattern:
+    """An RE2 pattern, with `^` and `$` at line ends. Matching takes linear time."""
+
+    __slots__ = ("_compiled", "pattern")
+
+    def __init__(self, pattern: str):
+        if not isinstance(pattern, str):
+            raise ValueError("must be a pattern in quotes")
+        self.pattern = pattern
+        self._compiled = compile_re2(f"(?m){pattern}")
+
+    def found_in(self, text: str) -> bool:
+        return self._compiled.search(text.encode(errors="replace")) is not None
+
+    def search(self, text: str) -> dict[int | str, str] | None:
+        """The groups of the first match by number and by name (0 is the whole), or None."""
+        match = self._compiled.search(text.encode(errors="replace"))
+        if match is None:
+            return None
+        numbered = [
+            (group or b"").decode(errors="replace") for group in (match[0], *match.groups())
+        ]
+        groups: dict[int | str, str] = dict(enumerate(numbered))
+        for name, number in self._compiled.groupindex.items():
+            groups[name.decode()] = numbered[number]
+        return groups
+
+    def __repr__(self) -> str:
+        return f"Pattern({self.pattern!r})"
+
+
+@functools.lru_cache(maxsize=512)
+def compile_re2(pattern: str, max_memory: int = 8 << 20) -> Any:
+    """A pattern for UTF-8 bytes, which spares RE2 from converting each offset."""
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    options.max_mem = max_memory
+    try:
+        return re2.compile(pattern.encode(errors="replace"), options)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace").replace("(?m)", "", 1)
+        raise ValueError(f"is not a valid RE2 pattern: {cause}") from None
+
+
+def escape_re2(text: str) -> str:
+    import re2
+
+    return str(re2.escape(text.encode(errors="replace")).decode())

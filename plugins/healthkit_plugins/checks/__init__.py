@@ -1,0 +1,1 @@
+"""The kinds of check: a module or a folder for each."""

@@ -1,0 +1,26 @@
+"""Run a command, and judge what it prints."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import healthkit
+
+
+@dataclass
+class Options:
+    command: healthkit.Command
+    """A list is a program with its arguments; a string goes to `sh -c`."""
+    env: dict[str, healthkit.Secret] = field(default_factory=dict)
+    """Variables to add to the environment."""
+    cwd: Path | None = None
+    """The working folder. By default, the configuration's."""
+
+
+@healthkit.hookimpl
+def healthkit_describe_check() -> healthkit.Kind:
+    return healthkit.Kind(needs_rule=True)
+
+
+@healthkit.hookimpl
+async def healthkit_run_check(options: Options, context: healthkit.Context) -> healthkit.Output:
+    return await context.run(options.command, env=options.env, cwd=options.cwd)

@@ -1,0 +1,1 @@
+"""What a check can do about a failure: capture diagnostics, then restart."""
