@@ -1,0 +1,1 @@
+"""What the tests share: a scratch installation, and real servers on loopback."""
