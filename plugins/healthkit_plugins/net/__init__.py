@@ -1,0 +1,1 @@
+"""What the kinds and notifiers that use the network share."""

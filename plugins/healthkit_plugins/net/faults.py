@@ -1,0 +1,54 @@
+"""Whose fault a network error is: the other side's, or ours."""
+
+import errno
+import os
+import ssl
+
+import healthkit
+
+NO_ROUTE = frozenset({errno.ENETUNREACH, errno.ENETDOWN, errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT})
+_THEIRS = frozenset(
+    {
+        errno.ECONNREFUSED,
+        errno.ECONNRESET,
+        errno.ECONNABORTED,
+        errno.EHOSTUNREACH,
+        errno.EHOSTDOWN,
+        errno.ETIMEDOUT,
+        errno.ENOTCONN,
+        errno.EPIPE,
+        None,
+    }
+)
+_NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "PACKET_LENGTH_TOO_LONG")
+_NO_ISSUER = (2, 19, 20, 21)  # OpenSSL's codes for a chain that leads to no trusted root
+
+
+class NotSent(healthkit.Fault):
+    """A fault that came before anything of the request left."""
+
+
+def fault_for(
+    error: OSError, peer: str, kind: type[healthkit.Fault] = healthkit.Fault
+) -> healthkit.Fault:
+    """Only errors that are known to come from the other side count against it."""
+    if isinstance(error, ssl.SSLError):
+        return kind(*_about_tls(error, peer))
+    cause = os.strerror(error.errno).lower() if error.errno else "the connection was closed"
+    if error.errno in _THEIRS:
+        return kind("unreachable", f"{peer}: {cause}")
+    return kind("local_error", f"this machine cannot try {peer}: {cause}")
+
+
+def _about_tls(error: ssl.SSLError, peer: str) -> tuple[str, str]:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        hint = "; for a private CA, set ca_file" if error.verify_code in _NO_ISSUER else ""
+        cause = error.verify_message.rstrip(".")
+        return "certificate", f"the certificate of {peer} does not verify: {cause}{hint}"
+    code = getattr(error, "reason", None) or "THE_CONNECTION_WAS_CLOSED"
+    cause = code.lower().replace("_", " ")
+    if code in _NOT_TLS:
+        return "unexpected_output", f"{peer} answered with something that is not TLS"
+    if "ALERT" in code and any(word in code for word in ("CERTIFICATE", "UNKNOWN_CA")):
+        return "logged_out", f"{peer} wants a client certificate that it trusts: {cause}"
+    return "unreachable", f"TLS with {peer} failed: {cause}"
