@@ -8,6 +8,7 @@ from typing import NoReturn
 
 import click
 
+from healthkit._cli.shared import offer_check_names
 from healthkit._config.problems import ConfigError
 from healthkit._store.database import StoreError
 from healthkit._text import did_you_mean, warn
@@ -34,6 +35,8 @@ class _Commands(click.Group):
             return None
         module = importlib.import_module(f"{__name__}.{cmd_name.replace('-', '_')}")
         command: click.Command = module.command
+        if ctx.resilient_parsing:  # the shell is asking for completions
+            offer_check_names(command)
         return command
 
     def resolve_command(

@@ -13,7 +13,8 @@ from typing import Any, TypeVar
 import click
 
 from healthkit._config.files import config_path, state_folder
-from healthkit._config.loading import Config, load_config
+from healthkit._config.loading import Config, load_config, names_in
+from healthkit._config.problems import ConfigError
 from healthkit._threads import run_loop
 from healthkit._values import Duration
 
@@ -61,6 +62,24 @@ def with_places(function: Callable[..., T]) -> Callable[..., T]:
         return function(places=Places(config, state_dir), **others)
 
     return command
+
+
+def offer_check_names(command: click.Command) -> None:
+    """Complete a command's NAME from the configuration, without loading any plugin."""
+    section = {"notify-test": "notify", "plugins": None, "lock": None}.get(
+        command.name or "", "checks"
+    )
+
+    def names(context: click.Context, _: click.Parameter, start: str) -> list[str]:
+        try:
+            found = names_in(config_path(context.params.get("config")), section or "")
+        except ConfigError:
+            return []
+        return [name for name in found if name.startswith(start)]
+
+    for parameter in command.params if section else ():
+        if parameter.name in ("name", "names"):
+            parameter._custom_shell_complete = names
 
 
 def duration(text: str) -> Duration:

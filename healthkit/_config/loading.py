@@ -84,6 +84,11 @@ def load_settings(path: Path) -> Settings:
     return _read_settings(_read_sections(path, Place())["settings"])
 
 
+def names_in(path: Path, section: str) -> list[str]:
+    """The names of a section's tables, whatever else is wrong."""
+    return list(_read_sections(path, Place())[section])
+
+
 def _read_sections(path: Path, root: Place) -> dict[str, _Section]:
     sections: dict[str, _Section] = {name: {} for name in _SECTIONS}
     for place, folder, tables in read_files(path, root):

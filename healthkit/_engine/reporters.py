@@ -33,7 +33,7 @@ class Reporters:
         self._workers: dict[str, asyncio.Task[None]] = {}
         self.acting: dict[str, asyncio.Task[None]] = {}
         """The newest actions of each check. It must not run while they restart its subject."""
-        self._last_said: dict[str, str] = {}
+        self.last_complaint: dict[str, str] = {}
 
     def configure(self, everywhere: tuple[Bound, ...], actions: Iterable[Bound]) -> None:
         self._everywhere = everywhere
@@ -122,6 +122,6 @@ class Reporters:
 
     def _count(self, name: str, complaint: str) -> None:
         self.errors[name] += 1
-        if self._last_said.get(name) != complaint:
-            self._last_said[name] = complaint
+        if self.last_complaint.get(name) != complaint:
+            self.last_complaint[name] = complaint
             warn(complaint)

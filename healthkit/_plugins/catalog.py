@@ -31,6 +31,10 @@ class Group(Enum):
         self.hooks = hooks
 
 
+class _WrongGroup(PluginError):
+    pass
+
+
 class Catalog:
     """The installed plugins, the single-file ones in `plugin_dir`, and modules given outright."""
 
@@ -65,6 +69,24 @@ class Catalog:
             raise found.with_traceback(None)
         return found
 
+    def load_all(self, only: str | None = None) -> tuple[list[tuple[Group, Plugin]], list[str]]:
+        """Every plugin that loads, or those of one name, and what is wrong with the rest."""
+        found, problems = [], {}
+        for group in Group:
+            for name in [name for name in self.names(group) if only in (None, name)]:
+                try:
+                    found.append((group, self.load(group, name)))
+                except PluginError as error:
+                    if name in self._installed[group.entry_points] or not isinstance(
+                        error, _WrongGroup
+                    ):
+                        problems[str(error)] = None
+        unused = self._files.keys() - {plugin.name for _, plugin in found}
+        for name in sorted(unused if only is None else unused & {only}):
+            if not any(str(self._files[name]) in problem for problem in problems):
+                problems[f"{self._files[name]} has no hook marked @healthkit.hookimpl"] = None
+        return found, list(problems)
+
     def _load(self, group: Group, name: str) -> Plugin:
         if name in self._given:
             plugin = Plugin(name, self._given[name], "under test")
@@ -72,7 +94,7 @@ class Catalog:
             plugin = _import(name, self._only_source(group, name))
         if not any(map(plugin.has, group.hooks)):
             hooks = " or ".join(group.hooks)
-            raise PluginError(f"{plugin} is not a {group.noun}: it needs the hook {hooks}")
+            raise _WrongGroup(f"{plugin} is not a {group.noun}: it needs the hook {hooks}")
         return plugin
 
     def _only_source(self, group: Group, name: str) -> Path | importlib.metadata.EntryPoint:

@@ -1,0 +1,1 @@
+"""healthkit plugins for watching backups."""
