@@ -12,12 +12,12 @@ from aiohttp import web
 from healthkit._config.loading import Config
 from healthkit._config.problems import ConfigError
 from healthkit._locks import FileLock
-from healthkit._server import scrape
+from healthkit._server import page, ping, probe, scrape
 from healthkit._server.daemon import Daemon
 from healthkit._text import warn
 
 # Each has a function `routes(daemon)`.
-_ROUTE_MODULES = (scrape,)
+_ROUTE_MODULES = (scrape, probe, ping, page)
 
 
 async def serve(
