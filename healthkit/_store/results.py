@@ -47,6 +47,7 @@ class _Entry(NamedTuple):
     reason: str
     message: str
     tool_version: str | None
+    fingerprint: str
 
 
 def load_latest(db: sqlite3.Connection, names: Iterable[str]) -> dict[str, Latest]:
@@ -81,7 +82,8 @@ def save(db: sqlite3.Connection, latest: Latest, evidence: Evidence, *, fold: bo
 def _open_entry(db: sqlite3.Connection, name: str) -> tuple[int, int | None, _Entry | None]:
     row = db.execute(
         "SELECT checks.id, history.id,"
-        " started_at, last_started_at, lifetime, state, reason, message, tool_version"
+        " started_at, last_started_at, lifetime, state, reason, message, tool_version,"
+        " json_extract(latest, '$.fingerprint')"
         " FROM checks LEFT JOIN history ON history.id = open_entry WHERE name = ?",
         (name,),
     ).fetchone()
@@ -96,14 +98,17 @@ def _continues(entry: _Entry, latest: Latest) -> bool:
     result = latest.result
     if not 0 <= result.started_at.timestamp() - entry.last_started_at <= entry.lifetime:
         return False
-    before = (entry.state, entry.reason, entry.tool_version, entry.lifetime)
-    if before != (result.state, result.reason, result.tool_version, latest.lifetime):
+    before = (entry.state, entry.reason, entry.tool_version, entry.fingerprint)
+    if before != (result.state, result.reason, result.tool_version, latest.fingerprint):
         return False
-    # While all is well, "41 GB free" and "40 GB free" say the same.
     return entry.message == result.message or (
-        result.state in WORKING
-        and _NUMBERS.sub("", entry.message) == _NUMBERS.sub("", result.message)
+        gist(entry.state, entry.message) == gist(result.state, result.message)
     )
+
+
+def gist(state: str, message: str) -> str:
+    """What a message says. While all is well, "41 GB free" and "40 GB free" say the same."""
+    return _NUMBERS.sub("0", message) if state in WORKING else message
 
 
 def _add_entry(

@@ -31,7 +31,7 @@ CREATE TABLE history (
 );
 CREATE INDEX history_by_check ON history (check_id, started_at);
 
--- Periods that a person marked as false data.
+-- Periods that a person marked as false data, with both ends.
 CREATE TABLE retractions (
     check_name TEXT NOT NULL,
     since REAL NOT NULL,
@@ -39,6 +39,7 @@ CREATE TABLE retractions (
     why TEXT NOT NULL,
     made_at REAL NOT NULL
 );
+CREATE INDEX retractions_by_check ON retractions (check_name);
 
 -- What plugins remember between runs, and the ping records of heartbeats.
 CREATE TABLE memory (
@@ -63,6 +64,7 @@ CREATE TABLE messages (
     message TEXT NOT NULL  -- JSON
 );
 CREATE INDEX messages_by_check ON messages (check_name, raised_at);
+CREATE INDEX messages_by_time ON messages (raised_at);
 
 CREATE TABLE deliveries (
     id INTEGER PRIMARY KEY,

@@ -1,0 +1,53 @@
+import sqlite3
+import time
+
+import click
+
+from healthkit._cli import record
+from healthkit._cli.shared import Places, with_places
+from healthkit._config.problems import ConfigError
+from healthkit._store.explanation import Explanation, explain
+from healthkit._store.reading import look_at
+from healthkit._text import one_line
+from healthkit._times import local_time
+
+_MARGIN = 12
+
+
+@click.command("explain", epilog=f"{record.TIMES}\n\nExample: healthkit explain box --at 3h")
+@click.argument("name")
+@click.option("--at", type=record.time, help="The result that was the newest at this time.")
+@with_places
+def command(places: Places, name: str, at: float | None) -> int:
+    """Show how a check came to its latest result, or a past one.
+
+    It shows what ran, what it printed, which rule held or missed, and what was sent and to where.
+    It reads the record and runs nothing.
+    """
+    if at is not None and at.is_integer():
+        at += 0.9995  # `history` prints whole seconds, and a time copied from it means that run
+
+    def read(db: sqlite3.Connection) -> Explanation | None:
+        record.vet_name(db, places, name)
+        return explain(db, name, time.time(), at)
+
+    found = look_at(places.state, read)
+    if found is None:
+        when = "yet; try `healthkit run`" if at is None else f"from {local_time(at)} or before"
+        raise ConfigError(f"the record in {places.state} has no result of {name!r} {when}")
+    record.print_lines(_lines(found))
+    return 0
+
+
+def _lines(found: Explanation) -> list[tuple[str, str]]:
+    result = found.result
+    lines = [
+        (f"{'Check':{_MARGIN}}{one_line(result.check)}", ""),
+        (f"{'Result':{_MARGIN}}{result.state} ({result.reason}): {result.message}", result.state),
+    ]
+    for title, texts, quoted in (*found.cautions, *found.sections):
+        # The bar keeps a tool's text from passing for ours.
+        bar = "| " if quoted else ""
+        for index, text in enumerate(texts):
+            lines.append((f"{'' if index else title:{_MARGIN}}{bar}{text}".rstrip(), ""))
+    return lines

@@ -1,0 +1,65 @@
+"""The status page at `/`, and `/api/v1/checks`. Both only read."""
+
+import asyncio
+import ipaddress
+import time
+
+import msgspec
+from aiohttp import web
+
+from healthkit._model import Result, report
+from healthkit._server.daemon import Daemon
+from healthkit._server.page import templates
+from healthkit._server.page.views import Views
+from healthkit._threads import in_thread
+
+_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+
+
+def routes(daemon: Daemon) -> list[web.RouteDef]:
+    views = Views(daemon.reader)
+    # However many people look, one thread at most competes with the checks.
+    turn = asyncio.Lock()
+
+    def current() -> list[Result]:
+        wall, monotonic = time.time(), time.monotonic()
+        return [status.current(wall, monotonic) for status in daemon.engine.statuses.values()]
+
+    async def api(request: web.Request) -> web.Response:
+        async with turn:
+            results = current()
+            body = await in_thread(lambda: msgspec.json.encode(report(results)))
+        return web.Response(body=body, content_type="application/json", headers=_HEADERS)
+
+    async def page(request: web.Request) -> web.Response:
+        query, name = request.query, request.query.get("check")
+        async with turn:
+            statuses, common = daemon.engine.statuses, {"reloaded": daemon.reloaded}
+            if name is None:
+                results = current()
+                code, html = await in_thread(
+                    lambda: views.overview(results, statuses, query, common)
+                )
+            else:
+                status = statuses.get(name)
+                found = (status.plan.check, status.current()) if status else None
+                private = daemon.on_loopback and _names_this_machine(request)
+                code, html = await in_thread(
+                    lambda: views.detail(found, query, common, with_output=private)
+                )
+        headers = {**_HEADERS, "Content-Security-Policy": templates.policy()}
+        body = html.encode(errors="replace")
+        return web.Response(
+            body=body, status=code, content_type="text/html", charset="utf-8", headers=headers
+        )
+
+    return [web.get("/", page), web.get("/api/v1/checks", api)]
+
+
+def _names_this_machine(request: web.Request) -> bool:
+    """Another name means a proxy, or a web site that has pointed its own name at loopback."""
+    try:
+        host = request.url.host or ""
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
