@@ -60,7 +60,10 @@ def command(
 
             return print_table([status.last() for status in statuses], stdout)
         text = formats.render(form, statuses, allow_degraded=allow_degraded)
-        return _write_in_one_step(output, text) if output else click.echo(text, stdout, nl=False)
+        if output:
+            return _write(output, text.encode())
+        # A program expects UTF-8, whatever the locale.
+        return click.echo(text if form == "table" else text.encode(), stdout, nl=False)
 
     async def run_and_report(engine: Engine) -> State:
         await engine.configure(config)
@@ -114,18 +117,25 @@ def _progress(plans: list[Plan], on_terminal: bool) -> Iterator[Callable[[Status
         yield lambda status: None
 
 
-def _write_in_one_step(path: Path, text: str) -> None:
-    """A reader such as node_exporter sees the old file or the new, never a part."""
-    # Renaming over /dev/stdout or a pipe would destroy it.
-    special = path.exists() and not path.is_file()
-    final = path if special else path.resolve()
-    draft = final if special else final.with_name(f".{final.name}.{os.getpid()}.tmp")
+def _write(path: Path, data: bytes) -> None:
     try:
-        draft.write_text(text, encoding="utf-8")
-        if not special:
-            draft.replace(final)
+        # Renaming over a pipe, or over the file behind /dev/stdout, would destroy it.
+        if str(path.parent) in ("/dev", "/dev/fd") or (path.exists() and not path.is_file()):
+            with open(os.open(path, os.O_WRONLY | os.O_APPEND), "wb") as stream:
+                stream.write(data)
+        else:
+            _replace(Path(os.path.realpath(path)), data)
     except OSError as error:
-        if not special:
-            with contextlib.suppress(OSError):
-                draft.unlink()
         raise click.ClickException(f"cannot write {path}: {error.strerror}") from None
+
+
+def _replace(path: Path, data: bytes) -> None:
+    """A reader such as node_exporter sees the old file or the new, never a part."""
+    draft = path.with_name(f".healthkit-{os.urandom(6).hex()}.tmp")
+    try:
+        draft.write_bytes(data)
+        with contextlib.suppress(FileNotFoundError):
+            draft.chmod(path.stat().st_mode)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -69,6 +69,9 @@ def read_notifier(
     for key in ("timeout", "every"):
         if getattr(keys, key, 1) <= 0:
             (place / key).report("must be positive")
+    for key in ("checks", "on") if isinstance(keys, NotifierKeys) else ():
+        if getattr(keys, key) == []:
+            (place / key).report("is empty, so nothing would be sent; leave it out to get all")
     if len(place.problems) > before:
         return None
     sender = Bound(plugin, options)

@@ -1,6 +1,8 @@
 """Checks with `{target}` in them, which `/probe` and `run --target` fill in."""
 
 import dataclasses
+import itertools
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,10 +10,11 @@ from typing import Any
 
 from healthkit._config.plans import Plan, Planner
 from healthkit._config.problems import ConfigError, Place
-from healthkit._values import Command, Pattern
+from healthkit._values import Command, compile_re2
 
 MARK = "{target}"
 _LONGEST = 2048
+_SHELLS = ("sh", "ash", "bash", "dash", "fish", "ksh", "zsh")
 # A template is sound if a target of some form makes a sound check of it.
 _SAMPLES = ("localhost", "http://localhost/", "localhost:1", "127.0.0.1", "1")
 # Rules get the target as a placeholder, escaped for each matcher.
@@ -34,8 +37,8 @@ class Template:
             raise ConfigError(
                 f"a target is 1 to {_LONGEST} printable characters and does not start with '-'"
             )
-        allowed = (rf"\A(?:{each.pattern})\z" for each in self.sample.check.probe_targets)
-        if not any(Pattern(pattern).found_in(target) for pattern in allowed):
+        allowed = (compile_re2(each.pattern) for each in self.sample.check.probe_targets)
+        if not any(pattern.fullmatch(target.encode()) for pattern in allowed):
             raise ConfigError(f"{target!r} is not among the probe_targets of {self.name}")
         place = Place(self.file, ("checks", self.name))
         plan = self.planner.plan(self.name, _with_target(self.table, target), place, self.folder)
@@ -65,7 +68,9 @@ def _vet_template(sample: Plan, table: Mapping[str, Any], place: Place) -> None:
         (place / sample.actions[0].plugin.name).report("a check with probe_targets never acts")
     for key, value in table.items():
         read = getattr(sample.owner.options, key, None) or getattr(sample.check, key, None)
-        if isinstance(read, Command) and _reaches_a_shell(value):
+        # A `command` that is plain text goes to a shell elsewhere, such as on a remote host.
+        is_command = isinstance(read, Command) or (key == "command" and isinstance(read, str))
+        if is_command and _reaches_a_shell(value):
             (place / key).report(
                 f"{MARK} in a shell string would let a target run commands; write a list, and "
                 f'make the target an argument: ["tool", "{MARK}"]'
@@ -75,12 +80,10 @@ def _vet_template(sample: Plan, table: Mapping[str, Any], place: Place) -> None:
 def _reaches_a_shell(command: str | list[str]) -> bool:
     if isinstance(command, str):
         return MARK in command
-    shells = ("sh", "bash", "dash", "zsh", "ksh")
-    for index, word in enumerate(command[:-2]):
-        flags, script = command[index + 1 : index + 3]
-        if Path(word).name in shells and flags.startswith("-") and "c" in flags and MARK in script:
-            return True
-    return False
+    words = itertools.dropwhile(lambda word: Path(word).name not in _SHELLS, command)
+    from_flag = itertools.dropwhile(lambda word: not re.fullmatch(r"-\w*c\w*", word), words)
+    # What comes after the script is its arguments, which are safe.
+    return MARK in next((word for word in from_flag if not word.startswith("-")), "")
 
 
 def keys_with_target(table: Mapping[str, Any]) -> list[str]:

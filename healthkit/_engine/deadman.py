@@ -12,6 +12,8 @@ from healthkit._engine.results import now
 from healthkit._engine.status import Status
 from healthkit._model import WORKING, Message, Result, State
 from healthkit._reasons import WAITING
+from healthkit._store import memory
+from healthkit._store.database import Store, StoreError
 from healthkit._text import one_line, warn
 
 
@@ -42,7 +44,8 @@ async def ping(
     notifier: Notifier, statuses: Mapping[str, Status], outbox: Outbox, shared: Surroundings
 ) -> bool:
     """Tell the watcher that all is well, or what is not. Returns whether it took the ping."""
-    watched = (statuses[name].current() for name in notifier.checks or () if name in statuses)
+    names = statuses.keys() & (notifier.checks or ())
+    watched = (statuses[name].current() for name in names - await _muted(shared.store))
     troubles = sorted(
         f"{result.check}: {result.state} ({result.reason})"
         for result in watched
@@ -57,3 +60,10 @@ async def ping(
     if error := await send(notifier, message, shared):
         warn(f"the dead-man ping {notifier.name} did not get through: {error}")
     return error is None
+
+
+async def _muted(store: Store) -> set[str]:
+    try:
+        return set(await store.read_async(lambda db: memory.muted(db, time.time())))
+    except StoreError:
+        return set()

@@ -1,5 +1,6 @@
 """When a change of state becomes an event, and the words for it."""
 
+import dataclasses
 import os
 import time
 
@@ -61,13 +62,19 @@ def _has_held(standing: Standing, state: State, check: Check) -> bool:
 
 def compose(event: str, result: Result, description: str = "", notice: str = "") -> Message:
     """A message that reads well on a phone: the state, the cause, then where and when."""
+    if notice:  # in the result, so that the JSON form has it too
+        result = dataclasses.replace(result, message=one_line(notice))
     still = ", but degraded" if event == "recovered" and result.state is State.DEGRADED else ""
     title = f"{_HEADLINES.get(event, event)}{still}: {one_line(result.check, 120)}"
-    cause = result.message if result else f"{result.reason}: {result.message}"
+    cause = result.message if result or notice else f"{result.reason}: {result.message}"
     unknown = "healthkit cannot tell whether it works." if event == "could_not_run" else ""
-    when = time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(result.started_at.timestamp()))
+    when = local_time(result.started_at.timestamp())
     message_id = os.urandom(6).hex()
     footer = f"{os.uname().nodename} · {when} · id {message_id}"
-    lines = (one_line(notice) or cause, unknown, one_line(description, 300), footer)
+    lines = (cause, unknown, one_line(description, 300), footer)
     text = "\n".join(filter(None, lines))
     return Message(id=message_id, event=event, result=result, title=title, text=text)
+
+
+def local_time(moment: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(moment))

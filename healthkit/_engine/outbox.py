@@ -31,7 +31,7 @@ class Outbox:
         fallbacks = {notifier.fallback for notifier in notifiers.values()}
         self._channels = [n for n in notifiers.values() if not n.every and n.name not in fallbacks]
         for courier in self._couriers:
-            courier.notifiers = notifiers
+            courier.configure(notifiers)
 
     @property
     def channels(self) -> list[str]:
@@ -85,4 +85,5 @@ class Outbox:
         return False
 
     def _active(self) -> list[Courier]:
-        return self._couriers[: 1 + self._spare_in_use]
+        """What is in memory goes first: it is older than what a mended store has taken since."""
+        return self._couriers[: 1 + self._spare_in_use][::-1]

@@ -7,18 +7,19 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from healthkit._model import Message
+from healthkit._store import memory
 from healthkit._store.database import to_json
 
 Outcome = Literal["delivered", "refused", "lost"]
 Status = Literal["pending", "delivered", "abandoned"]
 
+_FAILURES_UNTIL_STUCK = 6
+_HOLD = "healthkit.retry_after"
+
 
 class Delivery(NamedTuple):
     id: int
     message: Message
-    failures: int
-    tried_at: float
-    wait: float
 
 
 def add(db: sqlite3.Connection, message: Message, notifiers: Iterable[str], now: float) -> None:
@@ -31,14 +32,37 @@ def add(db: sqlite3.Connection, message: Message, notifiers: Iterable[str], now:
 
 
 def next_delivery(db: sqlite3.Connection, notifier: str) -> Delivery | None:
-    """The oldest that is pending: "recovered" must not overtake "failed"."""
-    row = db.execute(
-        "SELECT deliveries.id, message, failures, tried_at, wait FROM deliveries"
-        " JOIN messages ON messages.id = message_id"
-        " WHERE status = 'pending' AND notifier = ? ORDER BY deliveries.id LIMIT 1",
-        (notifier,),
-    ).fetchone()
-    return Delivery(row[0], msgspec.json.decode(row[1], type=Message), *row[2:]) if row else None
+    """The oldest that is pending, since "recovered" must not overtake "failed".
+
+    A message that keeps failing may be one that the receiver will never take. It then holds up
+    only its own check, and takes turns with others like it once nothing else is left.
+    """
+    pending = (
+        "FROM deliveries JOIN messages ON messages.id = message_id"
+        " WHERE status = 'pending' AND notifier = ?1"
+    )
+    stuck = f"{pending} AND failures >= {_FAILURES_UNTIL_STUCK}"
+    others = f"{pending} AND check_name NOT IN (SELECT check_name {stuck})"
+    for choice in (f"{others} ORDER BY deliveries.id", f"{stuck} ORDER BY tried_at"):
+        query = f"SELECT deliveries.id, message {choice} LIMIT 1"
+        if row := db.execute(query, (notifier,)).fetchone():
+            return Delivery(row[0], msgspec.json.decode(row[1], type=Message))
+    return None
+
+
+def newest_delivery(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT coalesce(max(id), 0) FROM deliveries").fetchone()[0])
+
+
+def hold(db: sqlite3.Connection, notifier: str, now: float, seconds: float) -> None:
+    """Note a receiver's `Retry-After`, which binds every message and every process."""
+    memory.remember(db, f"notify.{notifier}", _HOLD, [now, seconds])
+
+
+def held_for(db: sqlite3.Connection, notifier: str, now: float) -> float:
+    """What is left of a hold. A clock that was set back ends it."""
+    since, seconds = memory.recall(db, f"notify.{notifier}", _HOLD) or (0, 0)
+    return float(max(since + seconds - now, 0) if since <= now else 0)
 
 
 def outcomes(db: sqlite3.Connection, message_id: str, notifier: str) -> list[Outcome]:
@@ -66,6 +90,21 @@ def settle(db: sqlite3.Connection, delivery: int, status: Status, now: float, wa
         " tried_at = ?2, wait = ?3 WHERE id = ?4",
         (status, now, wait, delivery),
     )
+
+
+def add_test(
+    db: sqlite3.Connection,
+    message: Message,
+    notifier: str,
+    now: float,
+    outcome: Outcome,
+    detail: str,
+) -> None:
+    """Enter a test message with its only try. One that arrived ends `is_behind`'s doubt."""
+    add(db, message, [notifier] if outcome == "delivered" else [], now)
+    end_try(db, begin_try(db, message.id, notifier, now), outcome, detail)
+    if outcome == "delivered":
+        settle(db, newest_delivery(db), "delivered", now, 0)
 
 
 def is_behind(db: sqlite3.Connection, notifier: str) -> bool:

@@ -1,0 +1,39 @@
+import contextlib
+import time
+
+import click
+
+from healthkit._cli.shared import Places, duration, with_places
+from healthkit._config.problems import ConfigError
+from healthkit._engine.events import local_time
+from healthkit._store import memory
+from healthkit._store.database import Store
+from healthkit._text import did_you_mean, one_line
+from healthkit._values import Duration
+
+
+@click.command("mute", epilog="Example: healthkit mute box --for 2h")
+@click.argument("name")
+@click.option("--for", "length", type=duration, required=True, help="How long, such as 2h.")
+@with_places
+def command(places: Places, name: str, length: Duration) -> None:
+    """Keep checking, but neither act nor notify for a while.
+
+    It takes effect at once, also in a running daemon. If the check is in another state when the
+    mute ends, that is told then.
+    """
+    if length <= 0:
+        raise click.BadParameter("must be positive", param_hint="'--for'")
+    vet_name(places, name)
+    until = time.time() + length
+    with contextlib.closing(Store(places.state)) as store:
+        store.write(lambda db: memory.mute(db, name, until))
+    click.echo(f"{one_line(name)} is muted for {length}, until {local_time(until)}")
+
+
+def vet_name(places: Places, name: str) -> None:
+    config = places.load()
+    if name in config.templates:
+        raise ConfigError(f"{name} has probe_targets, so it never acts or notifies")
+    if name not in config.plans:
+        raise ConfigError(f"there is no check {name!r}{did_you_mean(name, list(config.plans))}")

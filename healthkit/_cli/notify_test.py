@@ -1,0 +1,68 @@
+import asyncio
+import contextlib
+import time
+from collections.abc import Mapping
+
+import click
+
+from healthkit._cli.formats import columns
+from healthkit._cli.shared import Places, run_until_signalled, with_places
+from healthkit._config.notifiers import Notifier
+from healthkit._config.problems import ConfigError
+from healthkit._engine.context import Surroundings
+from healthkit._engine.deadman import about_healthkit
+from healthkit._engine.delivery import outcome_of, send
+from healthkit._model import EXIT_CODES, State
+from healthkit._store import ledger
+from healthkit._store.database import Store, StoreError
+from healthkit._text import did_you_mean, one_line, warn
+
+
+@click.command("notify-test", epilog="Example: healthkit notify-test phone")
+@click.argument("name", required=False)
+@with_places
+def command(places: Places, name: str | None) -> int:
+    """Send a test message through each notifier, or one.
+
+    Each gets one try, with no fallback; the exit code is 2 if any did not deliver. A dead-man ping
+    tells its watcher that all is well, so beside other notifiers it is sent only when named.
+    """
+    notifiers = places.load().notifiers
+    chosen = _choose(notifiers, name)
+    with contextlib.closing(Store(places.state)) as store:
+        tries = run_until_signalled(_try_all(chosen, Surroundings(store)))
+    rows: list[tuple[str, ...]] = [("NOTIFIER", "KIND", "OUTCOME", "DETAIL")]
+    for each in chosen if name else notifiers.values():
+        outcome = tries.get(each.name, ("skipped", "name it to send a ping"))
+        rows.append((one_line(each.name, 200), each.sender.plugin.name, *outcome))
+    click.echo(columns(rows), nl=False)
+    delivered = all(outcome == "delivered" for outcome, _ in tries.values())
+    return EXIT_CODES[State.OK if delivered else State.FAILED]
+
+
+def _choose(notifiers: Mapping[str, Notifier], name: str | None) -> list[Notifier]:
+    if not notifiers:
+        raise ConfigError("there is no notifier to test; add a [notify.NAME] table")
+    if name is None:
+        return [each for each in notifiers.values() if not each.every] or list(notifiers.values())
+    if name not in notifiers:
+        raise ConfigError(f"there is no notifier {name!r}{did_you_mean(name, list(notifiers))}")
+    return [notifiers[name]]
+
+
+async def _try_all(notifiers: list[Notifier], shared: Surroundings) -> dict[str, tuple[str, str]]:
+    tries = await asyncio.gather(*(_try(each, shared) for each in notifiers))
+    return {each.name: tried for each, tried in zip(notifiers, tries, strict=True)}
+
+
+async def _try(notifier: Notifier, shared: Surroundings) -> tuple[str, str]:
+    text = f"This is a test of the notifier {one_line(notifier.name, 200)}."
+    message = about_healthkit("alive" if notifier.every else "test", State.OK, text)
+    outcome, detail = outcome_of(await send(notifier, message, shared))
+    try:
+        await shared.store.write_async(
+            lambda db: ledger.add_test(db, message, notifier.name, time.time(), outcome, detail)
+        )
+    except StoreError as error:
+        warn(str(error))
+    return outcome, detail or f"id {message.id}"

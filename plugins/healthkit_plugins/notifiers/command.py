@@ -1,0 +1,34 @@
+"""Run a command for each event, with the event's JSON on its stdin."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import healthkit
+
+
+@dataclass
+class Options:
+    command: healthkit.Command
+    """A list is a program with its arguments; a string goes to `sh -c`. Exit 0 means delivered."""
+    env: dict[str, healthkit.Secret] = field(default_factory=dict)
+    """Variables to add to the environment."""
+    cwd: Path | None = None
+    """The working folder. By default, the configuration's."""
+
+
+@healthkit.hookimpl
+async def healthkit_send_message(
+    options: Options, message: healthkit.Message, context: healthkit.Context
+) -> None:
+    line = json.dumps(message.as_dict()) + "\n"
+    output = await context.run(options.command, env=options.env, cwd=options.cwd, stdin=line)
+    if output.exit_code:
+        said = output.stderr.strip() or output.stdout.strip() or "it printed nothing"
+        raise healthkit.Undelivered(f"{options.command.program} exited {output.exit_code}: {said}")
+    # An upgraded tool can answer with its help and exit 0. One that repeats the message has not.
+    printed = output.stdout + output.stderr
+    repeats = message.id in printed or message.result.message in printed
+    seen = None if repeats else context.recognise(output, only=True)
+    if seen and seen.reason == "usage_error":
+        raise healthkit.Undelivered(seen.message, lost=True)

@@ -1,0 +1,59 @@
+"""Post to a Discord channel's webhook."""
+
+import dataclasses
+import json
+import math
+import re
+from dataclasses import dataclass
+from urllib.parse import parse_qsl, urlencode
+
+import healthkit
+from healthkit_plugins.notifiers.lengths import fitted
+from healthkit_plugins.notifiers.posting import Reply, post, reveal_url, vet_url
+
+_LONGEST = 2000
+_NO_LINK_PREVIEWS = 4
+
+
+@dataclass
+class Options:
+    url: healthkit.Secret
+    """The webhook's URL. Add `?thread_id=ID` to post in a thread."""
+
+    def __post_init__(self) -> None:
+        vet_url(self.url)
+
+
+@healthkit.hookimpl
+async def healthkit_send_message(
+    options: Options, message: healthkit.Message, context: healthkit.Context
+) -> None:
+    url = reveal_url(options.url)
+    # Without `wait`, Discord reports no error for a message that it did not save.
+    url = url._replace(query=urlencode(dict(parse_qsl(url.query)) | {"wait": "true"}))
+    body = {
+        "content": _content(message),
+        "allowed_mentions": {"parse": []},
+        "flags": _NO_LINK_PREVIEWS,
+    }
+    reply = await post(url, body, context)
+    if reply.status == 429:
+        reply = dataclasses.replace(reply, retry_after=_asked_wait(reply))
+    reply.confirm(permanent=reply.status == 404)  # Discord bans those who keep on after a 404
+
+
+def _content(message: healthkit.Message) -> str:
+    """The text goes in a code block, where nothing is markup, a link or a mention."""
+    title = re.sub(r"[\\*_~`|<\[]", r"\\\g<0>", message.title)
+    text = message.text.replace("```", "'''")
+    content = f"**{title}**\n```\n{text}\n```"
+    return fitted(content, lambda text: len(text.encode("utf-16-le")) <= 2 * _LONGEST)
+
+
+def _asked_wait(reply: Reply) -> float | None:
+    """The body has it in seconds; the header has been seen in milliseconds."""
+    try:
+        seconds = float(json.loads(reply.text)["retry_after"])
+    except (ValueError, TypeError, KeyError):
+        return reply.retry_after
+    return seconds if 0 <= seconds < math.inf else reply.retry_after
