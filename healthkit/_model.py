@@ -87,6 +87,8 @@ class Verdict:
     _: KW_ONLY
     fallback: bool = False
     """From a kind: count this verdict only if none of the check's rules holds."""
+    final: bool = False
+    """From a kind that repeats an earlier judgement: try no rule or validator on this output."""
 
 
 class Fault(Exception):

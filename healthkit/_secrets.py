@@ -1,5 +1,6 @@
 """Secrets: reading them when they are used, and masking them in any text."""
 
+import contextlib
 import json
 import os
 import re
@@ -47,9 +48,10 @@ class Secret:
         self._env, self._file = env, file
         if literal is not None:
             _hide_password(literal) if public else _masks.add(literal)
-        elif env:
-            # Every child process inherits it, so any check could print it before its first use.
-            _masks.add(os.environ.get(env, ""))
+        else:
+            # Any check or job could print it before its first use, which reports what is wrong.
+            with contextlib.suppress(Fault):
+                self.reveal()
 
     def reveal(self) -> str:
         """Read the value now. Raises a `local_error` fault if it is missing or empty."""

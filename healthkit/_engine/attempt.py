@@ -122,6 +122,8 @@ class Attempt:
         if usage := judge.usage():
             return usage
         own = await self._ask(plan.owner, output)
+        if own and own.final:
+            return own
         vetoes = []
         for validator in plan.validators:
             verdict = await self._ask(validator, output)
