@@ -1,0 +1,109 @@
+"""The process runner, through the `command` kind, with real processes."""
+
+import asyncio
+import os
+
+import psutil
+import pytest
+
+import healthkit
+from harness.basics import eventually, is_alive
+
+pytestmark = pytest.mark.usefixtures("here")
+
+
+def run(command, **keys):
+    return healthkit.run_check(
+        {"kind": "command", "command": command, "ok_if": {"line": "up"}, "timeout": 60, **keys}
+    )
+
+
+@pytest.mark.parametrize(
+    ("command", "reason", "says"),
+    [
+        (["no-such-tool"], "tool_missing", "no-such-tool"),
+        (["echo up"], "tool_missing", "each argument"),
+        ("no-such-tool up", "tool_missing", "no-such-tool"),
+        (["/etc/hosts"], "tool_missing", "cannot be executed"),
+        ("echo up; kill -SEGV $$", "crashed", "signal 11"),
+        ("echo up; sh -c 'kill -KILL $$'; exit $?", "crashed", "signal 9"),
+        ("yes up", "output_too_large", "max_output"),
+        ("echo up; yes >&2", "output_too_large", "max_output"),
+        ("true", "unexpected_output", "no output"),
+    ],
+)
+def test_a_faulty_run_could_not_run(command, reason, says):
+    result = run(command)
+    assert (result.state, result.reason) == ("could_not_run", reason)
+    assert says in result.message
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cat; echo up",
+        "seq 200000 >&2; seq 200000; echo up",
+        r"printf '\377\000\n'; echo up",
+        r"printf '\357\273\277up\r\n'",
+        '[ "$LC_ALL/$LANGUAGE/$FORCE_COLOR" = C.UTF-8// ] && echo up',
+    ],
+)
+def test_an_awkward_but_healthy_tool_passes(command, monkeypatch):
+    monkeypatch.setenv("LANGUAGE", "de")
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    assert run(command)
+
+
+def test_a_script_saved_with_crlf_is_named_as_such(here):
+    (here / "tool").write_bytes(b"#!/bin/sh\r\necho up\r\n")
+    (here / "tool").chmod(0o755)
+    assert "CRLF" in run(["./tool"]).message
+
+
+def test_a_missing_folder_is_our_fault_not_the_tools():
+    assert run("echo up", cwd="gone").reason == "local_error"
+
+
+OWN_SESSION = 'python3 -c \'import os, time; os.setsid(); open("ready", "w"); time.sleep(300)\''
+OWN_GROUP = OWN_SESSION.replace("setsid()", "setpgid(0, 0)")
+STUBBORN = "(trap '' TERM; touch ready; exec sleep 300)"
+
+
+@pytest.mark.parametrize("child", [STUBBORN, OWN_GROUP])
+def test_a_child_that_holds_the_pipe_neither_delays_the_result_nor_survives(child, here):
+    assert run(f"{child} & echo $! >pid; until [ -e ready ]; do sleep 0.1; done; echo up")
+    eventually(lambda: not is_alive((here / "pid").read_text()))
+
+
+@pytest.mark.parametrize("child", [STUBBORN, OWN_GROUP, OWN_SESSION])
+def test_a_run_that_is_cut_short_leaves_no_descendant(child, here):
+    check = {"kind": "command", "command": f"{child} & echo $! >pid; wait", "timeout": 100}
+
+    async def cut_short():
+        task = asyncio.create_task(healthkit.run_check_async(check | {"trust_exit_code": True}))
+        await asyncio.to_thread(eventually, (here / "ready").exists)
+        task.cancel()
+        await asyncio.wait([task])
+
+    asyncio.run(cut_short())
+    eventually(lambda: not is_alive((here / "pid").read_text()))
+
+
+def test_a_timeout_is_no_failure_unless_it_is_treated_as_one():
+    assert run("sleep 300", timeout=1).state == "could_not_run"
+    result = run("sleep 300", timeout=2, treat={"timeout": "failed"})
+    assert (result.state, result.reason) == ("failed", "timeout")
+
+
+def test_it_works_without_pidfds(monkeypatch):
+    monkeypatch.delattr(os, "pidfd_open", raising=False)
+    assert run("sleep 300 & echo up")
+    assert run("kill -KILL $$").reason == "crashed"
+
+
+def test_no_descriptor_is_left_open():
+    run("echo up")
+    before = psutil.Process().num_fds()
+    for command in ("echo up", ["no-such-tool"], "yes"):
+        run(command)
+    assert psutil.Process().num_fds() <= before

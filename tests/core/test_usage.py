@@ -1,0 +1,63 @@
+import subprocess
+import sys
+
+import pytest
+
+from harness.basics import HELP_DUMP, need
+from healthkit import Output
+from healthkit._judging.usage import find_usage, is_only_usage
+
+
+@pytest.mark.parametrize("flag", ["--help", "--no-such-flag"])
+@pytest.mark.parametrize("program", ["ls", "tar", "git", "ssh", "find", "make", sys.executable])
+def test_real_programs_are_recognised(program, flag):
+    done = subprocess.run([need(program), flag], capture_output=True, text=True, env={})
+    assert find_usage(Output(done.stdout, done.stderr, done.returncode))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        HELP_DUMP,
+        "USAGE\n  ferry <command> [flags]\n",
+        "Usage of ferry:\n  -depth int\n    \thow deep\n  -name string\n    \twho\n  -v\tloud\n",
+        "Moves things.\n\nAvailable Commands:\n  push   Send it all\n  pull   Fetch it all\n",
+        "ferry [OPTIONS...] COMMAND\n\nMoves things.\n",
+        "flag provided but not defined: -json\n",
+        "Error: No such command 'status'.\n",
+        "error: unexpected argument '--json' found\n",
+        "ferry: 'stats' is not a ferry command.\n",
+    ],
+)
+def test_help_and_refusals_are_recognised_whatever_the_exit_code(text):
+    assert find_usage(Output(text, exit_code=0)) and find_usage(Output("", text, 2))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Usage: 41%\n",
+        "Usage:\n  memory 41%\n  disk 12%\n",
+        "Usage: cpu [####    ] 40%\n",
+        "Options:\nCommands:\nUSAGE\n",
+        "Commands:\n  processed   1200\n  refused     3\n",
+        "Recent commands:\n  backup   ran this morning\n  sync     ran last night\n",
+        "Invalid options: 0\nstate: running\n",
+        "warning: unknown option 'colour' in the profile\nstate: running\n",
+        "state: running\nserver: unknown command 'PONG' from a client\n",
+        "state: running\nRun ferry --help for more information.\n",
+        "write: Invalid argument\n",
+        "options:\n- verbose\n- colour\n- pager\n",
+        "total 8\n-rw-r--r--  1 me me 4 help\n-rw-r--r--  1 me me 4 b\n-rw-r--r--  1 me me 4 c\n",
+        "\n" * 100_000 + "usage",
+    ],
+    ids=lambda text: text[:24],
+)
+def test_ordinary_output_is_not_help(text):
+    assert find_usage(Output(text, exit_code=0)) is None
+
+
+def test_a_report_that_quotes_help_is_more_than_help():
+    report = f"Two jobs ran.\nOne printed this, so I pinned its version:\n{HELP_DUMP}All is well.\n"
+    assert is_only_usage(HELP_DUMP) and is_only_usage(f"ferry moves things.\n\n{HELP_DUMP}")
+    assert not is_only_usage(report)
