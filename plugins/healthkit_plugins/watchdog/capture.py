@@ -1,0 +1,84 @@
+"""Save a command's diagnostics when a check fails or recovers, and mark those that are none."""
+
+import asyncio
+import os
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+import healthkit
+from healthkit import Fault, Output
+
+ORDER = 10
+"""Before `restart`, which destroys the evidence."""
+
+_MOST_VALID, _MOST_INVALID = 100, 20
+_ANY_TEXT = {"regex": r"\S"}
+
+
+@dataclass
+class Options:
+    command: healthkit.Command
+    """Prints the diagnostics."""
+    ok_if: healthkit.Rules | None = None
+    """What real diagnostics look like. By default, any text but a help dump or a known notice."""
+    on: list[Literal["failed", "could_not_run", "degraded", "ok", "recovered"]] = field(
+        default_factory=lambda: ["failed", "recovered"]
+    )
+    """The events at which to capture."""
+    timeout: healthkit.Duration | None = None
+    """The limit for the command, which a restart waits for. By default, the check's."""
+
+    def __post_init__(self) -> None:
+        if self.timeout is not None and self.timeout <= 0:
+            raise ValueError("timeout must be positive")
+
+
+@healthkit.hookimpl
+async def healthkit_report_result(
+    check: healthkit.Check, options: Options, event: str | None, context: healthkit.Context
+) -> None:
+    if event not in options.on:
+        return
+    folder = context.folder("captures")
+    name = f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}-{event}"
+    output, flaw = await _take(options, options.timeout or check.timeout, context)
+    text = "\n".join(filter(None, (output.stdout, output.stderr)))
+    if flaw:
+        name, text = f"{name}-invalid", f"healthkit: not a valid capture: {flaw}\n\n{text}"
+    try:
+        await asyncio.to_thread(lambda: _save(folder / f"{name}.txt", context.mask(text)))
+    except OSError as error:
+        raise Fault("local_error", f"cannot save a capture in {folder}: {error.strerror}") from None
+
+
+async def _take(options: Options, timeout: float, context: healthkit.Context) -> tuple[Output, str]:
+    """What the command printed, and why that is not valid if it is not."""
+    try:
+        async with asyncio.timeout(timeout):
+            output = await context.run(options.command)
+    except TimeoutError:
+        return Output(), f"no answer from {options.command.program} in {timeout}"
+    except Fault as fault:
+        return Output(), fault.message
+    rules = options.ok_if or healthkit.Rules(_ANY_TEXT)
+    verdict = await asyncio.to_thread(context.judge, output, rules)
+    if verdict.reason == "passed" and not options.ok_if:
+        verdict = context.recognise(output, only=True) or verdict
+    return output, "" if verdict.reason == "passed" else verdict.message
+
+
+def _save(path: Path, text: str) -> None:
+    draft = path.with_name(f".{path.name}.part")
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(text.encode())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    # Each sort is counted alone, so that no flood of invalid captures pushes out a valid one.
+    invalid = path.stem.endswith("-invalid")
+    alike = [p for p in path.parent.glob("[0-9]*Z-*.txt") if p.stem.endswith("-invalid") == invalid]
+    for old in sorted(set(alike) - {path})[: 1 - (_MOST_INVALID if invalid else _MOST_VALID)]:
+        old.unlink(missing_ok=True)
