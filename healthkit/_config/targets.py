@@ -66,6 +66,10 @@ def _vet_template(sample: Plan, table: Mapping[str, Any], place: Place) -> None:
         (place / "probe_targets").report("is an empty list, which allows no target")
     if sample.actions:
         (place / sample.actions[0].plugin.name).report("a check with probe_targets never acts")
+    options = sample.owner.options
+    for field in dataclasses.fields(options) if options else ():
+        if field.metadata.get("no_target") and field.name in keys_with_target(table):
+            (place / field.name).report(f"{MARK} is not allowed here, since it may reach a shell")
     for key, value in table.items():
         read = getattr(sample.owner.options, key, None) or getattr(sample.check, key, None)
         # A `command` that is plain text goes to a shell elsewhere, such as on a remote host.

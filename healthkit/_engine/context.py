@@ -17,6 +17,7 @@ from healthkit._rules import Rules
 from healthkit._secrets import Secret, mask
 from healthkit._store import memory
 from healthkit._store.database import Store, StoreError
+from healthkit._text import clean
 from healthkit._values import Command
 
 Env = Mapping[str, str | Secret | None]
@@ -118,6 +119,11 @@ class Context:
     def recognise(self, output: Output, *, only: bool = False) -> Verdict | None:
         """The help dump or known notice in an output. With `only`, it must hold nothing else."""
         return recognise(output, self._trace.program, only=only)
+
+    @staticmethod
+    def clean(text: str) -> str:
+        """Text as rules see it: without ANSI escapes and carriage returns."""
+        return clean(text)
 
     @staticmethod
     def mask(text: str) -> str:
