@@ -72,9 +72,7 @@ def _vet_template(sample: Plan, table: Mapping[str, Any], place: Place) -> None:
             (place / field.name).report(f"{MARK} is not allowed here, since it may reach a shell")
     for key, value in table.items():
         read = getattr(sample.owner.options, key, None) or getattr(sample.check, key, None)
-        # A `command` that is plain text goes to a shell elsewhere, such as on a remote host.
-        is_command = isinstance(read, Command) or (key == "command" and isinstance(read, str))
-        if is_command and _reaches_a_shell(value):
+        if isinstance(read, Command) and _reaches_a_shell(value):
             (place / key).report(
                 f"{MARK} in a shell string would let a target run commands; write a list, and "
                 f'make the target an argument: ["tool", "{MARK}"]'
