@@ -1,0 +1,84 @@
+"""The wire formats. Each is a module that builds a request and reads the answer into a `Draft`."""
+
+import importlib
+from dataclasses import dataclass, field
+from typing import Any, Protocol, cast
+
+from healthkit_plugins.checks.llm.events import Stream
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    model: str
+    prompt: str
+    system: str | None
+    stream: bool
+    max_tokens: int
+
+    @property
+    def messages(self) -> list[Json]:
+        """The two prompts as a chat."""
+        turns = {"system": self.system, "user": self.prompt}
+        return [{"role": role, "content": text} for role, text in turns.items() if text]
+
+
+@dataclass
+class Draft:
+    """What has been read of a reply so far."""
+
+    pieces: list[str] = field(default_factory=list)
+    thought: bool = False
+    """Some thinking came, which is not kept."""
+    tools: list[str] = field(default_factory=list)
+    """The names of the tools that the model called."""
+    refusal: str = ""
+    """What the model said in refusing, or the name of the filter that stopped it."""
+    capped: bool = False
+    """It stopped at the token cap."""
+    stopped: bool = False
+    """The model has said why it stopped."""
+    ended: bool = False
+    """The stream's last event has come."""
+    measurements: dict[str, float] = field(default_factory=dict)
+
+    def add(self, text: str | None) -> None:
+        if text:
+            self.pieces.append(text)
+
+    def measure(self, name: str, usage: Any, *keys: str) -> None:
+        """Add up those of the keys that are counts. Odd usage figures spoil no good reply."""
+        values: list[Any] = [usage.get(key) for key in keys] if isinstance(usage, dict) else []
+        if counts := [n for n in values if type(n) in (int, float) and 0 <= n < 2**53]:
+            self.measurements[name] = sum(counts)
+
+
+class Api(Protocol):
+    """What each module has."""
+
+    URL: str
+    """The provider's own base URL."""
+    KEY_VARIABLE: str | None
+    """Where its SDK finds the key for that URL."""
+    MODEL: str | None
+    """A small model at that URL."""
+    STREAM: type[Stream]
+
+    def headers(self, key: str | None) -> dict[str, str]: ...
+
+    def request(self, question: Question) -> tuple[str, Json]:
+        """The path below the base URL, and the body."""
+
+    def read_body(self, document: Any, draft: Draft) -> None:
+        """Raises ValueError for JSON of another shape, as `read_event` does."""
+
+    def read_event(self, document: Any, draft: Draft) -> None: ...
+
+
+def load(name: str) -> Api:
+    return cast(Api, importlib.import_module(f"{__name__}.{name.replace('-', '_')}"))
+
+
+def bearer(key: str | None) -> dict[str, str]:
+    return {"authorization": f"Bearer {key}"} if key else {}

@@ -1,0 +1,117 @@
+"""OpenAI's Chat Completions, which most other servers speak too."""
+
+from typing import Any
+
+from msgspec import Struct, convert
+
+import healthkit
+from healthkit_plugins.checks.llm.apis import Draft, Json, Question, bearer
+from healthkit_plugins.checks.llm.errors import fault_for_error
+from healthkit_plugins.checks.llm.events import ServerSentEvents
+
+URL = "https://api.openai.com/v1"
+KEY_VARIABLE = "OPENAI_API_KEY"
+MODEL = "gpt-5.4-nano"
+STREAM = ServerSentEvents
+
+headers = bearer
+
+
+class _Part(Struct):
+    type: str = "text"
+    text: str | None = None
+
+
+class _Function(Struct):
+    name: str | None = None
+
+
+class _ToolCall(Struct):
+    function: _Function | None = None
+
+
+class _Message(Struct):
+    content: str | list[_Part] | None = None
+    reasoning: Any = None
+    reasoning_content: Any = None
+    refusal: str | None = None
+    tool_calls: list[_ToolCall] | None = None
+    function_call: _Function | None = None
+
+
+class _Choice(Struct):
+    index: int | None = 0
+    message: _Message | None = None
+    delta: _Message | None = None
+    finish_reason: str | None = None
+    error: Json | None = None
+
+
+class _Chunk(Struct):
+    choices: list[_Choice] | None = None
+    usage: Any = None
+
+
+def request(question: Question) -> tuple[str, Json]:
+    body = {
+        "model": question.model,
+        "messages": question.messages,
+        "max_tokens": question.max_tokens,
+    }
+    if question.stream:
+        body |= {"stream": True, "stream_options": {"include_usage": True}}
+    return "/chat/completions", body
+
+
+def mend(body: Json, complaint: str) -> Json | None:
+    """The request for a server that refused this one, if we chose the field that it names.
+
+    OpenAI's newer models know the cap only by its new name, which Ollama silently ignores.
+    """
+    rest = dict(body)
+    if "max_tokens" in body and "max_tokens" in complaint and "support" in complaint:
+        return {"max_completion_tokens": rest.pop("max_tokens"), **rest}
+    if "stream_options" in complaint and rest.pop("stream_options", None):
+        return rest
+    return None
+
+
+def read_body(document: Any, draft: Draft) -> None:
+    read_event(document, draft)
+    if not document.get("choices"):
+        raise ValueError("it has no `choices`")
+
+
+def read_event(document: Any, draft: Draft) -> None:
+    chunk = convert(document, _Chunk)
+    draft.measure("input_tokens", chunk.usage, "prompt_tokens")
+    draft.measure("output_tokens", chunk.usage, "completion_tokens")
+    draft.measure("cost_usd", chunk.usage, "cost")
+    if choice := next((each for each in chunk.choices or () if not each.index), None):
+        if choice.error or choice.finish_reason == "error":
+            raise fault_for_error(choice.error or {})
+        _read_message(choice.delta or choice.message or _Message(), draft)
+        _read_finish(choice.finish_reason, draft)
+
+
+def _read_message(message: _Message, draft: Draft) -> None:
+    parts = message.content if isinstance(message.content, list) else [_Part(text=message.content)]
+    for part in parts:
+        draft.add(part.text if part.type == "text" else None)
+        draft.thought |= part.type == "thinking"
+    draft.thought |= bool(message.reasoning or message.reasoning_content)
+    draft.refusal += message.refusal or ""
+    draft.tools += [(call.function or _Function()).name or "" for call in message.tool_calls or ()]
+    if message.function_call and message.function_call.name:
+        draft.tools.append(message.function_call.name)
+
+
+def _read_finish(reason: str | None, draft: Draft) -> None:
+    draft.stopped |= bool(reason)
+    draft.capped |= reason == "length"
+    if reason == "content_filter":
+        draft.refusal = draft.refusal or reason
+    elif reason in ("tool_calls", "function_call"):
+        draft.tools.append("")
+    elif reason == "abort":
+        raise healthkit.Fault("incomplete_reply", "the server aborted the reply")
