@@ -62,17 +62,32 @@ def is_host(text: str) -> bool:
 def reveal_endpoint(host: healthkit.Secret, port: int | None, default: int | None) -> Endpoint:
     """The endpoint for one run. What comes from the environment or a file is checked only now."""
     try:
-        endpoint = read_endpoint("host", host.reveal(), port, default)
+        return read_endpoint("host", host.reveal(), port, default)
     except ValueError as error:
         raise healthkit.Fault("local_error", str(error)) from None
+
+
+def vet_endpoint(
+    host: healthkit.Secret, port: int | None, default: int | None, ip_version: IpVersion | None
+) -> None:
+    """Raise a ValueError for what can be seen to be wrong when the configuration loads."""
     if host.literal is None:
-        healthkit.Secret(endpoint.host)  # messages name it without its port
-    return endpoint
+        read_endpoint("host", "unknown", port, 1)
+        return
+    name = read_endpoint("host", host.literal, port, default).host
+    if ip_version and _family_of(name) not in (None, _FAMILIES[ip_version]):
+        raise ValueError(f"ip_version is {ip_version}, but host is an address of the other version")
 
 
 def cutoff(seconds_left: float) -> float:
     """When to stop waiting, on the loop's clock, so as to name the cause before the timeout."""
     return asyncio.get_running_loop().time() + seconds_left - min(seconds_left / 10, 0.5)
+
+
+def share(until: float, ways: int) -> float:
+    """When the first of several tries must end, for the others to get as much time."""
+    now = asyncio.get_running_loop().time()
+    return now + (until - now) / ways
 
 
 def _family_of(host: str) -> socket.AddressFamily | None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import healthkit
+from healthkit_plugins.net.addresses import is_host
 from healthkit_plugins.net.faults import NotSent
 
 EXPIRY = "certificate_expiry_timestamp_seconds"
@@ -29,7 +30,7 @@ _building = threading.Lock()
 
 
 async def context_for(trust: Trust) -> ssl.SSLContext:
-    """A context takes tens of milliseconds to build, so it is kept until one of its files changes."""
+    """A context is slow to build, so it is kept until one of its files changes."""
     version = [_version_of(path) for path in trust[:3] if path]
     return _kept(trust, version) or await asyncio.to_thread(_build_once, trust, version)
 
@@ -124,3 +125,8 @@ def expiry_of(transport: asyncio.BaseTransport) -> Expiry | None:
     subject = dict(pair for part in about.get("subject", ()) for pair in part)
     name = f'"{subject["commonName"]}"' if "commonName" in subject else f"number {position + 1}"
     return Expiry(timestamp, name, timestamp - time.time())
+
+
+def vet_server_name(name: str | None) -> None:
+    if name is not None and not is_host(name):
+        raise ValueError("server_name must be the name of a host, without a port")

@@ -83,7 +83,8 @@ async def request(
     until = None if seconds_left is None else cutoff(seconds_left)
     expiry = None
     for redirects in range(MOST_REDIRECTS + 1):
-        line, peer = Line(until, ip_version), Endpoint(asked.url.host or "", asked.url.port or 0)
+        line = Line(until, ip_version, proxied=proxy is not None)
+        peer = Endpoint(asked.url.host or "", asked.url.port or 0)
         try:
             raw = await _send(asked, line, peer)
         except NotSent as fault:

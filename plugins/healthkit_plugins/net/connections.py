@@ -1,7 +1,6 @@
 """Opening a TCP connection, with or without TLS, to whichever address of a host answers."""
 
 import asyncio
-import errno
 import socket
 import ssl
 from collections.abc import Callable
@@ -10,7 +9,7 @@ from typing import TypeVar
 import healthkit
 from healthkit_plugins.net.addresses import Address, Endpoint, IpVersion, resolve
 from healthkit_plugins.net.certificates import has_roots
-from healthkit_plugins.net.faults import NO_ROUTE, NotSent, fault_for
+from healthkit_plugins.net.faults import NotSent, fault_for, most_telling
 
 P = TypeVar("P", bound=asyncio.BaseProtocol)
 
@@ -89,13 +88,3 @@ async def _race(addresses: list[Address]) -> socket.socket:
         for task in running:
             if not task.cancel() and not task.exception():
                 task.result().close()
-
-
-def most_telling(errors: list[OSError]) -> OSError:
-    """No route to one address says nothing if another was tried. Other faults of ours do."""
-
-    def weight(error: OSError) -> tuple[bool, bool, bool]:
-        ours = fault_for(error, "").reason == "local_error"
-        return error.errno not in NO_ROUTE, ours, error.errno == errno.ECONNREFUSED
-
-    return max(errors, key=weight)

@@ -6,7 +6,12 @@ import ssl
 
 import healthkit
 
-NO_ROUTE = frozenset({errno.ENETUNREACH, errno.ENETDOWN, errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT})
+SERVICE_FAILED = frozenset(
+    {"unexpected_output", "bad_status", "server_error", "unreachable", "timeout", "certificate"}
+)
+"""The reasons that are evidence against a service on the network."""
+
+_NO_ROUTE = frozenset({errno.ENETUNREACH, errno.ENETDOWN, errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT})
 _THEIRS = frozenset(
     {
         errno.ECONNREFUSED,
@@ -52,3 +57,8 @@ def _about_tls(error: ssl.SSLError, peer: str) -> tuple[str, str]:
     if "ALERT" in code and any(word in code for word in ("CERTIFICATE", "UNKNOWN_CA")):
         return "logged_out", f"{peer} wants a client certificate that it trusts: {cause}"
     return "unreachable", f"TLS with {peer} failed: {cause}"
+
+
+def most_telling(errors: list[OSError]) -> OSError:
+    """No route to one address says nothing if another was tried. Other faults of ours do."""
+    return max(errors, key=lambda error: (error.errno not in _NO_ROUTE, error.errno not in _THEIRS))

@@ -55,7 +55,7 @@ class Response:
                     yield chunk
         except zlib.error:
             message = f"the compressed body from {self.peer} is damaged"
-            raise healthkit.Fault("incomplete_reply", message) from None
+            raise healthkit.Fault("unexpected_output", message) from None
         except (aiohttp.ClientError, HttpProcessingError, OSError):
             raise self._cut_short() from None
         if (inflater and inflater.unfinished) or self._ended_by_a_reset():

@@ -38,6 +38,7 @@ class Line:
 
     until: float | None
     ip_version: IpVersion | None
+    proxied: bool
     protocol: _Protocol | None = None
     expiry: Expiry | None = None
 
@@ -60,7 +61,7 @@ class _Connector(aiohttp.TCPConnector):
         return protocol
 
     async def _create_direct_connection(
-        self, req: aiohttp.ClientRequest, *args: Any, **for_a_proxy: Any
+        self, req: aiohttp.ClientRequest, *args: Any, **kwargs: Any
     ) -> Any:
         line, url = current_line.get(), req.url
         try:
@@ -73,7 +74,7 @@ class _Connector(aiohttp.TCPConnector):
                 server_name=req.server_hostname,
             )
         except NotSent as fault:
-            if for_a_proxy:
+            if line.proxied:
                 raise NotSent("local_error", f"cannot use the proxy: {fault}") from None
             raise
 

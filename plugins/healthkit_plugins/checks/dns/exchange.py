@@ -1,0 +1,97 @@
+"""Getting one DNS reply.
+
+dnspython's own UDP socket is not connected, so a closed port would look like a slow server.
+"""
+
+import asyncio
+import contextlib
+import socket
+
+import dns.exception
+import dns.flags
+import dns.message
+import dns.rcode
+from dns.message import Message
+
+import healthkit
+from healthkit_plugins.net.addresses import Address, Endpoint, share
+from healthkit_plugins.net.faults import fault_for
+from healthkit_plugins.net.streams import open_stream
+
+_RESEND_SECONDS = 1.0
+
+
+async def ask(
+    query: Message, addresses: list[Address], who: str, until: float, *, tcp: bool
+) -> Message:
+    """Try each address in turn, as a resolver would, until one says something about the name."""
+    refusal, faults = None, []
+    for tried, address in enumerate(addresses):
+        limit = share(until, len(addresses) - tried)
+        try:
+            reply = None if tcp else await _over_udp(query, address, who, limit)
+            if reply is None or reply.flags & dns.flags.TC:
+                reply = await _over_tcp(query, address, who, limit)
+        except healthkit.Fault as fault:
+            faults.append(fault)
+            continue
+        if reply.rcode() in (dns.rcode.NOERROR, dns.rcode.NXDOMAIN):
+            return reply
+        refusal = reply
+    if refusal is None:
+        raise min(faults, key=lambda fault: fault.reason == "local_error")
+    return refusal
+
+
+async def _over_udp(query: Message, address: Address, who: str, until: float) -> Message:
+    loop, garbled = asyncio.get_running_loop(), False
+    try:
+        with socket.socket(address.family, socket.SOCK_DGRAM) as line:
+            line.setblocking(False)
+            line.connect(address.sockaddr)
+            while loop.time() < until:
+                line.send(query.to_wire())
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout_at(min(loop.time() + _RESEND_SECONDS, until)):
+                        while (
+                            reply := _reply_to(query, await loop.sock_recv(line, 65535))
+                        ) is None:
+                            garbled = True
+                            await asyncio.sleep(0)  # a flood must not hold the loop
+                        return reply
+    except OSError as error:
+        raise fault_for(error, who) from None
+    raise _not_dns(who) if garbled else _silent(who)
+
+
+async def _over_tcp(query: Message, address: Address, who: str, until: float) -> Message:
+    async with open_stream(Endpoint(*address.sockaddr[:2]), until=until) as stream:
+        stream.transport.write(query.to_wire(prepend_length=True))
+        data = stream.received
+        while len(data) < 2 + (size := int.from_bytes(data[:2])):
+            if stream.ended:
+                raise _not_dns(who) if data else fault_for(stream.error or OSError(), who)
+            if not await stream.wait(until):
+                raise _silent(who)
+    reply = _reply_to(query, bytes(data[2 : 2 + size]))
+    if reply is None or reply.flags & dns.flags.TC:
+        raise _not_dns(who)
+    return reply
+
+
+def _reply_to(query: Message, data: bytes) -> Message | None:
+    try:
+        reply = dns.message.from_wire(data, ignore_trailing=True, raise_on_truncation=True)
+    except dns.message.Truncated as truncated:
+        reply = truncated.message()  # type: ignore[no-untyped-call]
+    except (dns.exception.DNSException, ValueError):
+        return None
+    return reply if query.is_response(reply) else None
+
+
+def _silent(who: str) -> healthkit.Fault:
+    return healthkit.Fault("timeout", f"no answer from {who}")
+
+
+def _not_dns(who: str) -> healthkit.Fault:
+    return healthkit.Fault("unexpected_output", f"what {who} sent is no DNS reply to the question")

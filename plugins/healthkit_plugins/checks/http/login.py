@@ -1,0 +1,52 @@
+"""Recognising that a redirect has led to a login page."""
+
+import functools
+import re
+
+from yarl import URL
+
+import healthkit
+from healthkit_plugins.net.client import Response
+
+_ANYWHERE = frozenset({"login", "logon", "signin", "signon", "wplogin", "servicelogin"})
+# These also name whole services, whose other pages are no login.
+_AT_THE_END = frozenset({"auth", "authenticate", "authorize", "saml", "saml2", "sso"})
+_HOSTS = frozenset({"login", "signin", "sso"})
+_FORM = (
+    r"""(?i)<input\b[^<>]*\btype\s*=\s*["']?password\b"""
+    r"|<(?:title|h1|form)\b[^<>]*>\s*(?:please )?(?:log|sign)[ -]?(?:in|on)\b"
+)
+_LOOKED_AT = 256 << 10
+
+_pattern = functools.cache(healthkit.Pattern)
+
+
+def leads_to_login(asked: URL, response: Response, body: str) -> bool:
+    """Never for a check that asked for the login page itself."""
+    status = response.status
+    if 300 <= status < 400 and "location" in response.headers:
+        try:
+            return bool(
+                _signs(response.url.join(URL(response.headers["location"]))) - _signs(asked)
+            )
+        except ValueError:
+            return False
+    if not response.redirected or not (200 <= status < 300 or status in (401, 403)):
+        return False
+    if _signs(response.url) - _signs(asked):
+        return True
+    moved = _page(response.url) != _page(asked) and not _signs(asked) & _ANYWHERE
+    return moved and _pattern(_FORM).found_in(body[:_LOOKED_AT])
+
+
+def _signs(url: URL) -> set[str]:
+    """The words of an address that mark it as a login's."""
+    words = [re.sub(r"[.;].*|[-_]", "", part).lower() for part in url.path.split("/") if part]
+    signs = set(_ANYWHERE.intersection(words) | _AT_THE_END.intersection(words[-1:]))
+    label = (url.host or "").partition(".")[0]
+    return signs | {f"{label}."} if label in _HOSTS else signs
+
+
+def _page(url: URL) -> tuple[str, str]:
+    """The same after a redirect that only tidies the address."""
+    return (url.host or "").removeprefix("www."), url.path.rstrip("/")

@@ -1,0 +1,40 @@
+"""Run a Nagios plugin: its exit code is the state, and its perfdata are the measurements."""
+
+import dataclasses
+
+import healthkit
+from healthkit_plugins.checks.command import Options
+from healthkit_plugins.checks.nagios.perfdata import read_perfdata
+
+__all__ = ["Options"]
+
+_MEANINGS = {
+    0: ("passed", healthkit.State.OK),
+    1: ("rule_matched", healthkit.State.DEGRADED),
+    2: ("rule_matched", healthkit.State.FAILED),
+    3: ("no_evidence", healthkit.State.COULD_NOT_RUN),
+}
+
+
+@healthkit.hookimpl
+async def healthkit_run_check(options: Options, context: healthkit.Context) -> healthkit.Output:
+    output = await context.run(options.command, env=options.env, cwd=options.cwd)
+    return dataclasses.replace(output, measurements=read_perfdata(output.stdout))
+
+
+@healthkit.hookimpl
+async def healthkit_validate_output(
+    options: Options, output: healthkit.Output
+) -> healthkit.Verdict:
+    program, code = options.command.program, output.exit_code
+    # An interpreter that crashes also exits 1 or 2, but it writes to stderr.
+    if not output.stdout.strip():
+        last_words = output.stderr.strip().rpartition("\n")[2]
+        message = f"{program} printed nothing on stdout (exit {code})"
+        return healthkit.Verdict("unexpected_output", f"{message}: {last_words}".removesuffix(": "))
+    status = output.stdout.lstrip().partition("\n")[0].partition("|")[0].strip()
+    if code not in _MEANINGS:
+        message = f"{program} exited {code}, which is no Nagios state: {status}"
+        return healthkit.Verdict("unexpected_output", message)
+    reason, state = _MEANINGS[code]
+    return healthkit.Verdict(reason, status or f"{program} exited {code}", state)
