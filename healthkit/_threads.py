@@ -2,10 +2,13 @@
 
 import asyncio
 import contextlib
+import functools
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, ParamSpec, TypeVar
+
+from healthkit._text import warn
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -44,6 +47,7 @@ def run_loop(main: Coroutine[Any, Any, T]) -> T:
     """Like `asyncio.run`, but it does not wait for ever for what is left over."""
     loop = asyncio.new_event_loop()
     loop.set_default_executor(_DaemonThreads())
+    loop.set_exception_handler(_say_in_one_line)
     try:
         return loop.run_until_complete(main)
     finally:
@@ -52,6 +56,15 @@ def run_loop(main: Coroutine[Any, Any, T]) -> T:
         with contextlib.suppress(TimeoutError):
             loop.run_until_complete(asyncio.wait_for(loop.shutdown_asyncgens(), GRACE_SECONDS))
         loop.close()
+
+
+def _say_in_one_line(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    error = context.get("exception")
+    _warn_once(f"{context['message']}{f': {type(error).__name__}: {error}' if error else ''}")
+
+
+# Without descriptors, for one, the loop complains of each connection that it cannot accept.
+_warn_once = functools.lru_cache(maxsize=1)(warn)
 
 
 async def cancel(tasks: set[asyncio.Task[Any]], grace: float = GRACE_SECONDS) -> None:

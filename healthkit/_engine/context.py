@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from healthkit._check import Check
+from healthkit._judging.notices import find_notice
 from healthkit._judging.order import Judge, recognise, state_for
 from healthkit._locks import file_name
 from healthkit._model import Fault, Kind, Output, State, Verdict
@@ -72,6 +73,11 @@ class Context:
         """Until this call is cancelled."""
         return max(self._deadline - time.monotonic(), 0.0)
 
+    @property
+    def state_folder(self) -> Path | None:
+        """Where healthkit keeps its record; None when it is used as a library."""
+        return self._shared.store.folder
+
     async def run(
         self,
         command: Command | str | Sequence[str],
@@ -118,6 +124,9 @@ class Context:
 
     def recognise(self, output: Output, *, only: bool = False) -> Verdict | None:
         """The help dump or known notice in an output. With `only`, it must hold nothing else."""
+        if self._check.allow_usage:
+            verdict = recognise(output, only=True) if only else find_notice(output)
+            return None if verdict and verdict.reason == "usage_error" else verdict
         return recognise(output, self._trace.program, only=only)
 
     @staticmethod

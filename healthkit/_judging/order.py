@@ -97,8 +97,14 @@ class Judge:
             return veto
         fallback = own if own and own.fallback else None
         verdict, missed = self._by_rules(None if fallback else own)
-        verdict = verdict or fallback or find_notice(self.output) or self._unexpected(missed)
+        verdict = verdict or fallback or self._notice() or self._unexpected(missed)
         return veto if veto and self._severity(veto) > self._severity(verdict) else verdict
+
+    def _notice(self) -> Verdict | None:
+        notice = find_notice(self.output)
+        # "No space left" in a server's answer is about the server's disk, not ours.
+        theirs = self.output.exit_code is None and "unexpected_output" in self.kind.failed
+        return None if notice and notice.reason == "local_error" and theirs else notice
 
     def _severity(self, verdict: Verdict) -> int:
         return SEVERITY[state_for(verdict, self.kind)]
