@@ -1,29 +1,33 @@
-"""Fills the tables in the docs from the source: `make docs`, or `generate.py PAGE...`.
+"""Fills the generated parts of the docs from the source: `make docs`, or `generate.py PAGE...`.
 
-A page asks for one with `<!-- options: MODULE:CLASS -->` or `<!-- reasons -->`, and ends it with
-`<!-- end -->`.
+A page asks for one with `<!-- options: MODULE:CLASS -->`, `<!-- api: MODULE NAME... -->` or
+`<!-- reasons -->`, and ends it with `<!-- end -->`.
 """
 
+import inspect
 import pkgutil
 import re
 import sys
 from pathlib import Path
+from typing import Any
 
-from healthkit._plugins.reference import options_of
+from healthkit._plugins.reference import field_meanings, options_of
 from healthkit._reasons import REASONS
 
 DOCS = Path(__file__).parent
-BLOCK = re.compile(r"(<!-- (?:options: (\S+)|reasons) -->\n).*?(<!-- end -->)", re.DOTALL)
+BLOCK = re.compile(r"(<!-- (options|api|reasons):?([^>]*)-->\n).*?(<!-- end -->)", re.DOTALL)
 
 
 def table(headings: list[str], rows: list[list[str]]) -> str:
     lines = [headings, ["---"] * len(headings), *rows]
-    return "".join(
-        "| " + " | ".join(c.replace("|", r"\|") for c in line) + " |\n" for line in lines
-    )
+    return "".join(f"| {' | '.join(map(cell, line))} |\n" for line in lines)
 
 
-def options_table(name: str) -> str:
+def cell(text: str) -> str:
+    return " ".join(text.split()).replace("|", r"\|")
+
+
+def options(name: str) -> str:
     rows = [
         [f"`{key}`", kind, default if default in ("", "required") else f"`{default}`", meaning]
         for key, kind, default, meaning in options_of(pkgutil.resolve_name(name))
@@ -31,9 +35,52 @@ def options_table(name: str) -> str:
     return table(["Key", "Type", "Default", "Meaning"], rows)
 
 
+def reasons() -> str:
+    return table(["Reason", "What was seen"], [[f"`{k}`", v] for k, v in REASONS.items()])
+
+
+def api(module: str, *names: str) -> str:
+    return "\n".join(entry(name, pkgutil.resolve_name(f"{module}:{name}")) for name in names)
+
+
+def entry(name: str, thing: Any) -> str:
+    is_class = inspect.isclass(thing)
+    made_by_plugins = name not in ("State", "Result", "Check", "Context", "Message", "ConfigError")
+    heading = call(name, thing) if not is_class or made_by_plugins else name
+    parts = [f"### `{name}`\n"]
+    parts += [f"`{heading}`\n"] if heading != name else []
+    parts += [f"{inspect.cleandoc(thing.__doc__)}\n"]
+    if is_class and (rows := members(thing)):
+        parts.append(table(["Member", "Meaning"], rows))
+    return "\n".join(parts)
+
+
+def call(name: str, function: Any) -> str:
+    """A signature without types: the source has those."""
+    signature = inspect.signature(function)
+    plain = [
+        each.replace(annotation=each.empty)
+        for each in signature.parameters.values()
+        if each.name != "self"
+    ]
+    text = str(signature.replace(parameters=plain, return_annotation=signature.empty))
+    prefix = "await " if inspect.iscoroutinefunction(function) else ""
+    return prefix + name + text.replace("<factory>", "{}")
+
+
+def members(owner: type) -> list[list[str]]:
+    rows = [[f"`{name}`", meaning] for name, meaning in field_meanings(owner).items()]
+    for name, member in vars(owner).items():
+        function = getattr(member, "fget", None) or getattr(member, "__func__", member)
+        if inspect.isfunction(function) and not name.startswith("_"):
+            shown = name if isinstance(member, property) else call(name, function)
+            rows.append([f"`{shown}`", inspect.getdoc(function) or ""])
+    return rows
+
+
 def filled(text: str) -> str:
-    reasons = table(["Reason", "What was seen"], [[f"`{k}`", v] for k, v in REASONS.items()])
-    return BLOCK.sub(lambda m: m[1] + (options_table(m[2]) if m[2] else reasons) + m[3], text)
+    makers = {"options": options, "api": api, "reasons": reasons}
+    return BLOCK.sub(lambda match: match[1] + makers[match[2]](*match[3].split()) + match[4], text)
 
 
 if __name__ == "__main__":

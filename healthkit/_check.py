@@ -70,6 +70,8 @@ class Check(SharedKeys):
     """One configured check. It also has an attribute for each key that all kinds share."""
 
     name: str
+    """As in `[checks.NAME]`."""
     kind: str
+    """The name of its kind."""
     folder: Path
     """The folder of its configuration file."""

@@ -10,6 +10,8 @@ from healthkit._values import Command
 
 
 class State(StrEnum):
+    """`OK`, `DEGRADED`, `FAILED` or `COULD_NOT_RUN`. Each equals its name in lower case."""
+
     OK = "ok"
     DEGRADED = "degraded"
     FAILED = "failed"
@@ -109,16 +111,27 @@ class Result:
     """How one run of a check came out. Only an `ok` result is truthy."""
 
     check: str
+    """The check's name."""
     kind: str
+    """Its kind."""
     state: State
+    """One of the four."""
     reason: str
+    """What was seen."""
     message: str
+    """One masked line."""
     started_at: datetime
+    """A `datetime` in UTC."""
     duration_seconds: float = 0.0
+    """With retries, but without the wait for a lock."""
     attempts: int = 0
+    """0 if the core did not let it run."""
     measurements: Mapping[str, float] = field(default_factory=dict)
+    """From the last attempt."""
     tool_version: str | None = None
+    """The first line from `version_command`."""
     overlapped: tuple[str, ...] = ()
+    """For a result that is not `ok`: what else ran the same program at that moment."""
 
     def __bool__(self) -> bool:
         return self.state is State.OK

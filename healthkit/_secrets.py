@@ -30,7 +30,7 @@ class Secret:
     """Text given as a string, `{ env = "NAME" }` or `{ file = "path" }`.
 
     healthkit masks the value wherever it prints or stores text. `Secret(text)` does the same for
-    a token that a plugin comes across.
+    a token that a plugin comes across. With `public`, only a password in the text is masked.
     """
 
     __slots__ = ("_env", "_file", "literal")
@@ -43,7 +43,7 @@ class Secret:
         file: Path | None = None,
         public: bool = False,
     ):
-        self.literal = literal
+        self.literal: str | None = literal
         """The value if it stands in the configuration itself, so that it can be checked at load."""
         self._env, self._file = env, file
         if literal is not None:

@@ -59,8 +59,10 @@ class Command:
             raise ValueError("is empty")
         if any("\0" in word for word in words):
             raise ValueError("holds a NUL character")
-        self.script = command if isinstance(command, str) else None
-        self.argv = ("/bin/sh", "-c", *words) if self.script else tuple(words)
+        self.script: str | None = command if isinstance(command, str) else None
+        """The shell string, or None for a list."""
+        self.argv: tuple[str, ...] = ("/bin/sh", "-c", *words) if self.script else tuple(words)
+        """What is started."""
 
     @property
     def program(self) -> str:
@@ -85,10 +87,12 @@ class Pattern:
     def __init__(self, pattern: str):
         if not isinstance(pattern, str):
             raise ValueError("must be a pattern in quotes")
-        self.pattern = pattern
+        self.pattern: str = pattern
+        """As it was written."""
         self._compiled = compile_re2(f"(?m){pattern}")
 
     def found_in(self, text: str) -> bool:
+        """Whether it matches anywhere in the text."""
         return self._compiled.search(text.encode(errors="replace")) is not None
 
     def search(self, text: str) -> dict[int | str, str] | None:

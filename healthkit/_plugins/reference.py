@@ -2,7 +2,6 @@
 
 import ast
 import dataclasses
-import inspect
 import itertools
 import json
 import linecache
@@ -15,6 +14,7 @@ from typing import Any, Literal, NamedTuple
 from healthkit._rules import Rules
 from healthkit._values import Duration
 
+_BLOCKS = (ast.ClassDef, ast.FunctionDef)
 _WORDS = {str: "text", int: "integer", float: "number", bool: "boolean", Any: "any"}
 
 
@@ -32,7 +32,7 @@ def options_of(owner: type | None) -> list[Option]:
     hints = typing.get_type_hints(owner)
     meanings: dict[str, str] = {}
     for base in reversed(owner.__mro__):
-        meanings |= _docstrings(base) if dataclasses.is_dataclass(base) else {}
+        meanings |= field_meanings(base) if dataclasses.is_dataclass(base) else {}
     return [
         Option(field.name, _type(hints[field.name]), _default(field), meanings.get(field.name, ""))
         for field in dataclasses.fields(owner)
@@ -40,13 +40,17 @@ def options_of(owner: type | None) -> list[Option]:
     ]
 
 
-def _docstrings(owner: type) -> dict[str, str]:
+def field_meanings(owner: type) -> dict[str, str]:
+    """The strings that stand below the attributes in a class's own source, by attribute."""
     path = getattr(sys.modules.get(owner.__module__), "__file__", None) or ""
+    linecache.checkcache(path)
     nodes = ast.walk(ast.parse("".join(linecache.getlines(path))))
-    bodies = (n.body for n in nodes if isinstance(n, ast.ClassDef) and n.name == owner.__name__)
+    classes = [n for n in nodes if isinstance(n, ast.ClassDef) and n.name == owner.__name__]
+    bodies = [n.body for n in ast.walk(classes[0]) if isinstance(n, _BLOCKS)] if classes else []
     return {
-        ast.unparse(field.target): " ".join(inspect.cleandoc(str(below.value.value)).split())
-        for field, below in itertools.pairwise(next(bodies, []))
+        ast.unparse(field.target).removeprefix("self."): " ".join(str(below.value.value).split())
+        for body in bodies
+        for field, below in itertools.pairwise(body)
         if isinstance(field, ast.AnnAssign)
         and isinstance(below, ast.Expr)
         and isinstance(below.value, ast.Constant)
