@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import healthkit
+from healthkit_plugins import starters
+
+starter = starters.command
 
 
 @dataclass

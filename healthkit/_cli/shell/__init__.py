@@ -1,0 +1,1 @@
+"""What `healthkit lint` knows about shell scripts."""
