@@ -1,0 +1,194 @@
+"""Each message goes out once: the same text twice within a short time is a failure."""
+
+import asyncio
+import io
+import os
+import sqlite3
+import stat
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import healthkit
+from healthkit import Duration, Fault, Output, Verdict
+from healthkit_plugins.checks.duplicates import bookmark
+from healthkit_plugins.checks.duplicates.records import (
+    Reader,
+    Unreadable,
+    json_reader,
+    plain_reader,
+)
+from healthkit_plugins.checks.duplicates.scan import LONGEST_LINE, Pair, Scan
+
+# The rest of `timeout` is for saying how far the scan got, and for keeping its bookmark.
+_SHARE_OF_THE_TIME = 0.9
+
+
+@dataclass
+class Options:
+    path: Path | None = None
+    """The file of records. Give this or `command`."""
+    command: healthkit.Command | None = None
+    """A command that prints the records."""
+    time_field: str = "time"
+    """The JSON field that holds a message's time. `a.b` is a field inside another."""
+    text_field: str = "text"
+    """The JSON field that holds its text."""
+    key_fields: list[str] = field(default_factory=list)
+    """Fields, or groups of `pattern`, that must be equal too, such as the channel."""
+    pattern: healthkit.Pattern | None = None
+    """For a plain log: matches a message's line, with the groups `time` and `text`."""
+    window: Duration = Duration("1m")
+    """Two equal messages at most this far apart are a duplicate."""
+    lookback: Duration = Duration("24h")
+    """How far back to look, and so how long a duplicate keeps the check `failed`."""
+    allow_empty: bool = False
+    """Pass when there was no message within `lookback`."""
+
+    def __post_init__(self) -> None:
+        if problems := [ValueError(problem) for problem in self._problems()]:
+            raise ExceptionGroup("duplicates", problems)
+
+    def _problems(self) -> Iterator[str]:
+        if (self.path is None) == (self.command is None):
+            yield "give either path or command"
+        if not self.lookback:
+            yield "lookback: must be positive"
+        if self.pattern is None:
+            if self.time_field in self.key_fields:
+                yield f"key_fields: with {self.time_field!r}, a later copy would never be equal"
+            return
+        for name in ("time", "text", *self.key_fields):
+            if f"<{name}>" not in self.pattern.pattern:
+                yield f"pattern: needs the group (?P<{name}>...)"
+        if (self.time_field, self.text_field) != ("time", "text"):
+            yield "pattern: cannot go with time_field or text_field, which are for JSON"
+
+    def reader(self) -> Reader:
+        if self.pattern:
+            return plain_reader(self.pattern, self.key_fields)
+        return json_reader(self.time_field, self.text_field, self.key_fields)
+
+
+@healthkit.hookimpl
+def healthkit_describe_check() -> healthkit.Kind:
+    return healthkit.Kind(failed={"duplicate"})
+
+
+@healthkit.hookimpl
+async def healthkit_run_check(options: Options, context: healthkit.Context) -> Output:
+    if options.command:
+        return await _scan_printed(options, options.command, context)
+    assert options.path
+    context.note(f"read {options.path}")
+    scan, old = _new_scan(options, context), await bookmark.recall(context)
+    verdict, new = await asyncio.to_thread(_scan_file, options, options.path, scan, old)
+    if new:
+        await bookmark.remember(context, new)
+    return _output(scan, verdict)
+
+
+@healthkit.hookimpl
+async def healthkit_validate_output(output: Output) -> Verdict:
+    verdict: Verdict | None = output.details
+    return verdict or Verdict("no_evidence", "no record was read")
+
+
+def _new_scan(options: Options, context: healthkit.Context) -> Scan:
+    deadline = time.monotonic() + context.seconds_left * _SHARE_OF_THE_TIME
+    since = time.time() - options.lookback
+    return Scan(options.reader(), options.window, since, lambda: time.monotonic() > deadline)
+
+
+def _output(scan: Scan, verdict: Verdict) -> Output:
+    counts = {"records": scan.records, "duplicates": scan.duplicates, "skipped_lines": scan.skipped}
+    return Output(measurements=counts, details=verdict)
+
+
+async def _scan_printed(
+    options: Options, command: healthkit.Command, context: healthkit.Context
+) -> Output:
+    printed = await context.run(command)
+    scan = _new_scan(options, context)
+    verdict = await asyncio.to_thread(_scan, options, scan, io.BytesIO(printed.stdout.encode()))
+    if printed.exit_code or not scan.records:
+        # Records are people's words, and may well quote a notice.
+        said = Output(stderr=printed.stderr) if scan.any_record else printed
+        if known := context.recognise(said, only=not printed.exit_code):
+            raise Fault(known.reason, known.message)
+    if printed.exit_code and verdict.reason != "duplicate":
+        ending = f"{command.program} exited {printed.exit_code}, so records may be missing"
+        raise Fault("unexpected_output", f"{ending}: {printed.stderr or 'nothing on stderr'}")
+    return _output(scan, verdict)
+
+
+def _scan_file(options: Options, path: Path, scan: Scan, mark: Any) -> tuple[Verdict, Any]:
+    try:
+        # Opening a pipe would wait for a writer, and reading one would take another's messages.
+        if not stat.S_ISREG(os.stat(path).st_mode):
+            raise Fault("local_error", f"{path} is not a regular file")
+        with open(path, "rb") as file:
+            scan.old = bookmark.follow(file, mark, repr(options), scan.since)
+            verdict = _scan(options, scan, file)
+            return verdict, bookmark.make(file, scan.old, repr(options), scan.since)
+    except OSError as error:
+        raise Fault("local_error", f"cannot read {path}: {error.strerror}") from None
+
+
+def _scan(options: Options, scan: Scan, file: BinaryIO) -> Verdict:
+    try:
+        scan.run(file)
+    except sqlite3.Error as error:
+        if not scan.give_up():
+            raise Fault(
+                "local_error", f"cannot sort the records in a temporary file: {error}"
+            ) from None
+        scan.finished = False
+    if not scan.finished:
+        return Verdict(
+            "timeout", "there are too many records to read; raise timeout, or shorten lookback"
+        )
+    unseen = [name for i, name in enumerate(options.key_fields) if i not in scan.keys_seen]
+    if scan.newest and unseen:
+        return Verdict(
+            "no_evidence", f"a text repeats, but no record has the key field {unseen[0]!r}"
+        )
+    if scan.newest:
+        return Verdict("duplicate", _describe(scan, scan.newest, file))
+    if scan.doubt:
+        return Verdict("no_evidence", f"cannot rule out a duplicate: {scan.doubt}")
+    if scan.records:
+        skipped = f"; not every line was read: {scan.first_skipped}" if scan.skipped else ""
+        return Verdict("passed", f"no message twice within {options.window}{skipped}")
+    return _without_records(options, scan)
+
+
+def _without_records(options: Options, scan: Scan) -> Verdict:
+    nothing = f"no readable record in the last {options.lookback}"
+    if scan.skipped:
+        return Verdict("no_evidence", f"{nothing}: {scan.first_skipped}")
+    if scan.other_lines and not scan.any_record:
+        if options.pattern is None:
+            return Verdict(
+                "no_evidence", f"{nothing}: no line has the field {options.text_field!r}"
+            )
+        if not options.allow_empty:
+            return Verdict("no_evidence", f"{nothing}: no line matches pattern")
+    if options.allow_empty:
+        return Verdict("passed", f"no message in the last {options.lookback}")
+    return Verdict("no_evidence", f"{nothing}; if that is normal, set allow_empty = true")
+
+
+def _describe(scan: Scan, pair: Pair, file: BinaryIO) -> str:
+    first, second = sorted((pair.first.line, pair.second.line))
+    gap = Duration(round((pair.second.time or 0) - (pair.first.time or 0), 3))
+    others = f" (the newest of {scan.duplicates:,})" if scan.duplicates > 1 else ""
+    file.seek(pair.second.offset)
+    try:
+        record = scan.read(file.readline(LONGEST_LINE))
+    except Unreadable:  # the file was rewritten meanwhile
+        record = None
+    text = f': "{record[1]}"' if record else ""
+    return f"lines {first} and {second} are the same message, {gap} apart{others}{text}"
