@@ -1,0 +1,104 @@
+import json
+import socket
+from urllib.parse import quote
+
+from harness.basics import HELP_DUMP, LOGIN_NOTICE, eventually, request
+from harness.pings import heartbeat
+
+OK, FAILED, TOO_LARGE = "ok/passed", "failed/job_failed", "could_not_run/output_too_large"
+FILLER = "copied a file\n" * 1000
+FLOOD = FILLER * 100
+TOKEN = "made-up-token-31415"
+
+# name: the end of the path, the body, the check's rules, the verdict
+PINGS = {
+    "bare": ("", None, "", OK),
+    "a/b {c}?ü": ("/0", "fine", "", OK),
+    "fail": ("/fail", "done", 'ok_if.line = "done"', FAILED),
+    "exit": ("/7", "done", 'ok_if = { line = "done", exit_code = 7 }', FAILED),
+    "missed": ("", "half", 'ok_if.line = "done"', FAILED),
+    "missed with a notice": ("", f"Report\n{LOGIN_NOTICE}", 'ok_if.line = "done"', FAILED),
+    "failed_if": ("", "0 files", 'failed_if.contains = "0 files"', FAILED),
+    "degraded": (
+        "",
+        "slow",
+        'ok_if.line = "x"\ndegraded_if.line = "slow"',
+        "degraded/rule_matched",
+    ),
+    "notice": ("", LOGIN_NOTICE, "ok_if.regex = '\\w'", FAILED),
+    "treated": ("", LOGIN_NOTICE, 'treat.job_failed = "degraded"', "degraded/job_failed"),
+    "help": ("", HELP_DUMP, 'ok_if.contains = "running"', FAILED),
+    "wanted help": ("", HELP_DUMP, "allow_usage = true", OK),
+    "untidy": ("", b"\xef\xbb\xbf\x1b[1mdone\x1b[0m\r\n\xff\0", 'ok_if.line = "done"', OK),
+    "passes in the middle": ("", f"{FILLER}done\n{FILLER}", 'ok_if.line = "done"', OK),
+    "fails in the middle": ("", f"{FILLER}lost\n{FILLER}", 'failed_if.line = "lost"', FAILED),
+    "masked": ("", "password=hunter22", 'ok_if.equals = "password=hunter22"', OK),
+    "flood": ("", FLOOD, "", OK),
+    "flood that passed": ("", f"done\n{FLOOD}", 'ok_if.line = "done"', OK),
+    "flood that failed": ("", f"lost\n{FLOOD}", 'failed_if.line = "lost"', FAILED),
+    "flood that may pass": ("", f"{FLOOD}done\n", 'ok_if.line = "done"', TOO_LARGE),
+    "flood that may fail": ("", f"{FLOOD}lost\n", 'failed_if.line = "lost"', TOO_LARGE),
+}
+
+
+def test_each_ping_is_judged_on_all_of_its_body_and_shows_at_once(box):
+    box.config(*(heartbeat(name, 'interval = "1h"', ping[2]) for name, ping in PINGS.items()))
+    daemon = box.serve()
+    answers = {}
+    for name, (ending, body, _, _) in PINGS.items():
+        url = f"{daemon.url}/ping/{quote(name, safe='')}{ending}"
+        data = body.encode() if isinstance(body, str) else body
+        answer = json.loads(request(url, "POST" if body else "GET", data).body)
+        answers[name] = f"{answer['state']}/{answer['reason']}"
+    assert answers == {name: ping[3] for name, ping in PINGS.items()}
+    for name, verdict in answers.items():
+        daemon.wait_for(name, verdict)
+    assert daemon.stop() == 0
+    assert b"hunter22" not in box.stored_bytes()
+
+
+def test_what_is_no_ping_is_refused_and_counts_for_nothing(box):
+    other = '[checks.other]\nkind = "command"\ncommand = "true"\ntrust_exit_code = true'
+    box.config(heartbeat(), other)
+    daemon = box.serve()
+    paths = {"nobody": 404, "other": 404, "job/256": 400, "job/-1": 400, "job/%C2%B2": 400}
+    assert {path: daemon.get(f"/ping/{path}").status for path in paths} == paths
+    assert daemon.get("/ping/job", **{"Sec-Fetch-Site": "cross-site"}).status == 403
+    assert daemon.get("/ping/job", **{"Healthkit-Job": "["}).status == 400
+    host, port = daemon.address.split(":")
+    with socket.create_connection((host, int(port))) as client:
+        client.sendall(b"POST /ping/job HTTP/1.1\r\nHost: x\r\nContent-Length: 99\r\n\r\nhalf")
+    assert daemon.get("/ping/job/start").status == 200
+    daemon.stop()
+    assert box.verdicts("job") == {"job": "could_not_run/not_yet_run"}
+
+
+def test_start_times_the_job(box):
+    box.config(heartbeat("job", "degraded_if.above.job_seconds = 0"))
+    daemon = box.serve()
+    daemon.get("/ping/job/start")
+    daemon.get("/ping/job/0")
+    daemon.wait_for("job", "degraded/rule_matched")
+
+
+def test_off_loopback_a_ping_needs_its_token(box):
+    box.env["TOKEN"] = TOKEN
+    unset = heartbeat("unset", 'token = { env = "UNSET" }')
+    box.config(heartbeat("job", 'token = { env = "TOKEN" }'), heartbeat("open"), unset)
+    port = box.serve(listen="0.0.0.0:0").address.rpartition(":")[2]
+
+    def status(path, **headers):
+        return request(f"http://127.0.0.1:{port}/ping/{path}", headers=headers).status
+
+    assert [status("open"), status("job"), status("job/start?token=%C3%A9")] == [403, 401, 401]
+    assert [status("job", Authorization="Bearer wrong"), status("unset?token=")] == [401, 503]
+    assert box.verdicts("job") == {"job": "could_not_run/not_yet_run"}
+    assert status(f"job?token={TOKEN}") == status("job", Authorization=f"Bearer {TOKEN}") == 200
+
+
+def test_ping_that_cannot_be_stored_is_not_acknowledged(box):
+    box.config(heartbeat())
+    box.write("state/healthkit.db", "not a database" * 100)
+    daemon = box.serve()
+    assert daemon.get("/ping/job").status == 503
+    eventually(lambda: daemon.verdict("job") == "could_not_run/local_error")
