@@ -10,6 +10,7 @@ import contextlib
 import dataclasses
 import email.utils
 import math
+import re
 import ssl
 import time
 from collections.abc import AsyncIterator, Mapping
@@ -32,18 +33,24 @@ MOST_REDIRECTS = 10
 _REDIRECTS = (301, 302, 303, 307, 308)
 # Any other header could be a credential, whatever its name.
 _FOR_ANY_HOST = ("accept", "accept-encoding", "accept-language", "content-type", "user-agent")
+_WELL_QUOTED = re.compile(r"(?:[\w.~:/?#\[\]@!$&'()*+,;=-]|%[0-9A-Fa-f]{2})*", re.ASCII)
 _SYSTEM_TRUST = Trust()
 
 
 def read_url(text: str, key: str = "url") -> URL:
     """Raises a ValueError that does not quote the text."""
     try:
-        url = URL(text.strip())
+        url = _as_written(text.strip())
         if url.scheme in ("http", "https") and is_host(url.raw_host or "") and url.port:
             return url
     except ValueError:
         pass
     raise ValueError(f"{key} must be http:// or https://, then a host and an optional port")
+
+
+def _as_written(text: str) -> URL:
+    """Quoted only if it has to be: a signed address stops working if it is quoted anew."""
+    return URL(text, encoded=bool(_WELL_QUOTED.fullmatch(text)))
 
 
 @dataclass(slots=True)
@@ -180,10 +187,7 @@ def _malformed(peer: Endpoint) -> NotSent:
 
 def _redirected(asked: _Request, raw: aiohttp.ClientResponse, peer: Endpoint) -> _Request:
     try:
-        location = raw.headers["location"]
-        # A signed address stops working if it is quoted anew.
-        as_it_is = location.isascii() and " " not in location
-        url = asked.url.join(URL(location, encoded=as_it_is))
+        url = asked.url.join(_as_written(raw.headers["location"]))
         read_url(str(url))
     except ValueError:
         message = f"{peer} redirects to something that is not an HTTP address"
@@ -208,7 +212,7 @@ def _is_same_service(old: URL, new: URL) -> bool:
     """The same host and port, or the usual step from http up to https."""
     before, after = (old.scheme, old.port), (new.scheme, new.port)
     upgrade = before == ("http", 80) and after == ("https", 443)
-    return old.raw_host == new.raw_host and (before == after or upgrade)
+    return str(old.raw_host).lower() == str(new.raw_host).lower() and (before == after or upgrade)
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

@@ -23,6 +23,23 @@ MOST_HEADERS = 256
 
 class _Protocol(ResponseHandler):
     broken = False
+    _in_body = False
+
+    def data_received(self, data: bytes) -> None:
+        # The parser drops a sound head if bad bytes come with it, such as a body after a 204.
+        if not self._in_body and (end := data.find(b"\r\n\r\n") + 4) > 3:
+            self._in_body = True
+            super().data_received(data[:end])
+            data = data[end:]
+            if not data:
+                return
+        super().data_received(data)
+
+    def set_exception(self, exc: BaseException, *args: Any) -> None:
+        # aiohttp would leave whoever reads a body with a broken chunk waiting for ever.
+        if self._payload is not None and not self._payload.is_eof():
+            self._payload.set_exception(exc)
+        super().set_exception(exc, *args)
 
     def close(self) -> None:
         self.abort()  # a polite end of TLS would let a hung peer hold the descriptor
@@ -50,9 +67,9 @@ current_line: ContextVar[Line] = ContextVar("current_line")
 class _Connector(aiohttp.TCPConnector):
     def __init__(self) -> None:
         super().__init__(limit=0, force_close=True)
-        self._factory = functools.partial(_Protocol, loop=self._loop)
+        self._factory: Any = functools.partial(_Protocol, loop=self._loop)
 
-    async def _create_connection(self, req: aiohttp.ClientRequest, *args: Any) -> Any:  # type: ignore[override]
+    async def _create_connection(self, req: aiohttp.ClientRequest, *args: Any) -> Any:
         protocol: Any = await super()._create_connection(req, *args)
         line = current_line.get()
         line.protocol = protocol

@@ -5,11 +5,14 @@ from http import HTTPStatus
 from typing import NamedTuple
 
 import healthkit
+from healthkit_plugins import starters
 from healthkit_plugins.checks.http.login import leads_to_login
 from healthkit_plugins.checks.http.options import Options, Prepared
 from healthkit_plugins.net import client
 from healthkit_plugins.net.certificates import EXPIRY, Expiry
 from healthkit_plugins.net.faults import SERVICE_FAILED
+
+starter = starters.http
 
 __all__ = ["Options"]
 

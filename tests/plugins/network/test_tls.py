@@ -1,0 +1,84 @@
+import os
+import shutil
+import time
+
+import pytest
+
+from harness.basics import eventually
+from harness.certificates import Authority
+from harness.network import check, refusal, verdict, wait_for_hang_up
+
+DAY = 86400
+
+
+@pytest.fixture
+def serving(raw, authority):
+    return lambda **leaf: raw(wait_for_hang_up, tls=authority.server(**leaf)).address
+
+
+def test_a_sound_chain_passes_and_its_expiry_is_measured(serving, authority):
+    result = check("tls", host=serving(days=90), ca_file=authority.root)
+    assert result
+    left = result.measurements["certificate_expiry_timestamp_seconds"] - time.time()
+    assert round(left / DAY) == 90
+
+
+def test_the_warning_comes_two_weeks_ahead_unless_told_otherwise(serving, authority):
+    keys = {"host": serving(days=13), "ca_file": authority.root}
+    assert verdict(check("tls", **keys)) == "degraded/expiring"
+    assert check("tls", expiry_warning="12d", **keys)
+
+
+def test_the_warning_names_the_first_certificate_to_end(raw, tmp_path):
+    authority = Authority(tmp_path, intermediate_days=3)
+    server = raw(wait_for_hang_up, tls=authority.server(days=90))
+    result = check("tls", host="127.0.0.1", port=server.port, ca_file=authority.root)
+    assert result.reason == "expiring" and '"intermediate"' in result.message
+
+
+def test_an_expired_certificate_fails(serving, authority):
+    host = serving(days=0)
+    eventually(lambda: "has expired" in check("tls", host=host, ca_file=authority.root).message)
+    assert verdict(check("tls", host=host, ca_file=authority.root)) == "failed/certificate"
+
+
+def test_the_certificate_must_be_for_the_name(serving, authority):
+    keys = {"host": serving(names="DNS:service.test"), "ca_file": authority.root}
+    assert verdict(check("tls", **keys)) == "failed/certificate"
+    assert verdict(check("tls", server_name="other.test", **keys)) == "failed/certificate"
+    assert check("tls", server_name="service.test", **keys)
+
+
+def test_a_port_without_tls_fails(raw):
+    def greet(connection):
+        connection.sendall(b"220 mail.test ready\r\n")
+        wait_for_hang_up(connection)
+
+    assert verdict(check("tls", host=raw(greet).address)) == "failed/unexpected_output"
+    assert verdict(check("tls", host=raw(lambda connection: None).address)) == "failed/unreachable"
+
+
+@pytest.mark.parametrize(
+    "make", [lambda path: None, lambda path: path.write_text("junk"), os.mkfifo, os.mkdir]
+)
+def test_an_unusable_ca_file_is_our_fault(serving, tmp_path, make):
+    make(tmp_path / "ca.pem")
+    result = check("tls", host=serving(), ca_file=str(tmp_path / "ca.pem"))
+    assert verdict(result) == "could_not_run/local_error" and "ca.pem" in result.message
+
+
+def test_a_ca_file_is_read_again_when_it_changes(serving, authority, tmp_path):
+    keys = {"host": serving(), "ca_file": Authority(tmp_path).root}
+    assert check("tls", **keys).reason == "certificate"
+    shutil.copy(authority.root, keys["ca_file"])
+    assert check("tls", **keys)
+
+
+def test_a_machine_without_ca_certificates_reports_no_outage(box, serving):
+    box.env |= {"SSL_CERT_FILE": "missing", "SSL_CERT_DIR": "missing"}
+    box.config(f'[checks.it]\nkind = "tls"\nhost = "{serving()}"')
+    assert box.verdicts() == {"it": "could_not_run/local_error"}
+
+
+def test_a_server_name_has_no_port():
+    assert "server_name" in refusal("tls", host="127.0.0.1", server_name="service.test:443")
