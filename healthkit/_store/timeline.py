@@ -32,7 +32,7 @@ class Stretch:
             return "no current result"
         notes = [entry.message]
         if entry.retracted:
-            notes.insert(0, f"{entry.retracted.why}; it said {entry.state}:")
+            notes = [f"{entry.retracted.why} [was {entry.state}: {entry.message}]"]
         if entry.attempts > 1:
             notes.append(f"[{entry.attempts} attempts]")
         if entry.overlapped:

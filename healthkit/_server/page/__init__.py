@@ -2,11 +2,12 @@
 
 import asyncio
 import ipaddress
-import time
+from collections.abc import Mapping
 
 import msgspec
 from aiohttp import web
 
+from healthkit._engine.status import Status
 from healthkit._model import Result, report
 from healthkit._server.daemon import Daemon
 from healthkit._server.page import templates
@@ -14,6 +15,7 @@ from healthkit._server.page.views import Views
 from healthkit._threads import in_thread
 
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+_SLICE = 500
 
 
 def routes(daemon: Daemon) -> list[web.RouteDef]:
@@ -21,13 +23,9 @@ def routes(daemon: Daemon) -> list[web.RouteDef]:
     # However many people look, one thread at most competes with the checks.
     turn = asyncio.Lock()
 
-    def current() -> list[Result]:
-        wall, monotonic = time.time(), time.monotonic()
-        return [status.current(wall, monotonic) for status in daemon.engine.statuses.values()]
-
     async def api(request: web.Request) -> web.Response:
         async with turn:
-            results = current()
+            results = await _current(daemon.engine.statuses)
             body = await in_thread(lambda: msgspec.json.encode(report(results)))
         return web.Response(body=body, content_type="application/json", headers=_HEADERS)
 
@@ -36,7 +34,7 @@ def routes(daemon: Daemon) -> list[web.RouteDef]:
         async with turn:
             statuses, common = daemon.engine.statuses, {"reloaded": daemon.reloaded}
             if name is None:
-                results = current()
+                results = await _current(statuses)
                 code, html = await in_thread(
                     lambda: views.overview(results, statuses, query, common)
                 )
@@ -54,6 +52,16 @@ def routes(daemon: Daemon) -> list[web.RouteDef]:
         )
 
     return [web.get("/", page), web.get("/api/v1/checks", api)]
+
+
+async def _current(statuses: Mapping[str, Status]) -> list[Result]:
+    """In slices, since making a stand-in for each check without a result would hold up the loop."""
+    results = []
+    for status in statuses.values():
+        results.append(status.current())
+        if len(results) % _SLICE == 0:
+            await asyncio.sleep(0)
+    return results
 
 
 def _names_this_machine(request: web.Request) -> bool:

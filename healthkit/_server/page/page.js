@@ -38,7 +38,7 @@ function showFreshness() {
   const image = stale ? shown.icon.replace(/%23\w{6}/, "%23888888") : shown.icon;
   if (icon.href !== image) icon.href = image;
   if (stale && banner.hidden) {
-    const since = new Date(shown.at).toLocaleString();
+    const since = document.querySelector(".updated time").textContent;
     banner.textContent = `healthkit has not answered since ${since}. What you see is stale.`;
   }
   banner.hidden = !stale;
