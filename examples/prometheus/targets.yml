@@ -1,0 +1,3 @@
+- targets:
+    - https://example.net/
+    - https://api.example.net/health
