@@ -8,10 +8,12 @@ import secrets
 from typing import NamedTuple
 
 import healthkit
-from healthkit_plugins import clis
+from healthkit_plugins import clis, starters
 from healthkit_plugins.checks.llm.files import watch
 from healthkit_plugins.checks.llm.options import DEFAULT_PROMPT, Options
 from healthkit_plugins.checks.llm.replies import Answer, quoted, visible
+
+starter = starters.llm
 
 _AGAINST_THE_MODEL = frozenset(
     {"unexpected_output", "incomplete_reply", "side_effect", "server_error", "unreachable"}

@@ -18,6 +18,9 @@ _NO_MONEY = healthkit.Pattern(
     r"(?i)credit balance|spend(?:ing)? (?:limit|cap)|api usage limits|credits are depleted"
     r"|insufficient (?:balance|credits?|funds)|exceeded[^\n]*quota[^\n]*(?:billing|\bplan\b)"
 )
+_BAD_KEY = healthkit.Pattern(
+    r"(?i)(?:invalid|incorrect) api key|api key (?:is )?(?:not valid|invalid|expired)"
+)
 _BY_STATUS = {
     401: "logged_out",
     402: "out_of_credit",
@@ -86,8 +89,11 @@ def _reason(error: dict[str, Any], status: int) -> str:
             return reason
     if status >= 500:
         return "server_error"
+    message = str(error.get("message"))
+    if _BAD_KEY.found_in(message):
+        return "logged_out"
     # Gemini words a limit for each minute as it does a quota that is used up.
-    if "perminute" not in labels and _NO_MONEY.found_in(str(error.get("message"))):
+    if "perminute" not in labels and _NO_MONEY.found_in(message):
         return "out_of_credit"
     return _BY_STATUS.get(status, "bad_status")
 

@@ -1,9 +1,9 @@
 """`must_not_change`: what some files looked like before a run, and what differs after it."""
 
 import asyncio
+import functools
 import os
 import stat
-import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TypeVar
@@ -31,15 +31,15 @@ async def watch(
     """
     if not paths:
         return await run(context.seconds_left), None
-    started = time.monotonic()
-    before = await asyncio.to_thread(_snapshot, paths)
+    allowed, look = context.seconds_left, functools.partial(_snapshot, paths, context.state_folder)
+    before = await asyncio.to_thread(look)
     if len(before) > MOST_ENTRIES:
         problem = f"must_not_change covers more than {MOST_ENTRIES:,} files; name smaller folders"
         raise healthkit.Fault("local_error", problem)
     # At the deadline nothing more can be done, so the run ends in time for the second look.
-    looking = time.monotonic() - started
-    seconds = context.seconds_left - 2 * looking - min(_SECONDS_TO_END_A_RUN, check.timeout / 4)
-    if seconds < check.timeout / 2:
+    looking = allowed - context.seconds_left
+    seconds = context.seconds_left - 2 * looking - min(_SECONDS_TO_END_A_RUN, allowed / 4)
+    if seconds < allowed / 2:
         problem = "reading must_not_change leaves too little time for the run; raise timeout"
         raise healthkit.Fault("local_error", problem)
     try:
@@ -49,13 +49,13 @@ async def watch(
         except TimeoutError:
             raise healthkit.Fault("timeout", f"no answer in {check.timeout}") from None
     except healthkit.Fault as fault:
-        if change := await asyncio.to_thread(_change_since, before, paths):
+        if change := await asyncio.to_thread(_change_since, before, look):
             raise healthkit.Fault("side_effect", f"{change}; and then: {fault}") from fault
         raise
-    return result, await asyncio.to_thread(_change_since, before, paths)
+    return result, await asyncio.to_thread(_change_since, before, look)
 
 
-def _snapshot(paths: list[Path]) -> Snapshot:
+def _snapshot(paths: list[Path], state_folder: Path | None) -> Snapshot:
     """Everything at and below the paths. It stops one entry past the limit."""
     found: Snapshot = {}
     named = {str(path) for path in paths}
@@ -63,7 +63,10 @@ def _snapshot(paths: list[Path]) -> Snapshot:
     while waiting and len(found) <= MOST_ENTRIES:
         path = waiting.pop()
         try:
-            found[path], is_folder = _look_at(path, enter_link=path in named)
+            marks, is_folder = _look_at(path, enter_link=path in named)
+            if is_folder and _is_same(path, state_folder):
+                continue  # healthkit itself writes there during a run
+            found[path] = marks
             if is_folder:
                 waiting += (os.path.join(path, name) for name in os.listdir(path))
         except (FileNotFoundError, NotADirectoryError):
@@ -72,6 +75,10 @@ def _snapshot(paths: list[Path]) -> Snapshot:
             problem = f"must_not_change: cannot read {path}: {error.strerror}"
             raise healthkit.Fault("local_error", problem) from None
     return found
+
+
+def _is_same(path: str, folder: Path | None) -> bool:
+    return folder is not None and folder.exists() and folder.samefile(path)
 
 
 def _look_at(path: str, *, enter_link: bool) -> tuple[tuple[int, ...], bool]:
@@ -83,8 +90,8 @@ def _look_at(path: str, *, enter_link: bool) -> tuple[tuple[int, ...], bool]:
     return marks, stat.S_ISDIR((target if enter_link else own).st_mode)
 
 
-def _change_since(before: Snapshot, paths: list[Path]) -> str | None:
-    after = _snapshot(paths)
+def _change_since(before: Snapshot, look: Callable[[], Snapshot]) -> str | None:
+    after = look()
     changes = {
         path: "changed" if path in before else "created"
         for path, marks in after.items()

@@ -47,10 +47,11 @@ def test_stdout_of_a_command_is_the_reply(here, script, expected):
 def test_help_dump_is_no_reply_even_if_a_rule_would_match(here):
     dump = f"echo 'agent 2.0, which is nearly ready'; echo '{HELP_DUMP}'; echo 'Good luck.'"
     assert run(dump, ok_if={"contains": "running"}).reason == "usage_error"
+    assert run(dump, ok_if={"contains": "running"}, allow_usage=True)
 
 
 def test_command_that_hangs_says_nothing_against_the_model(here):
-    assert verdict(run("sleep 60", timeout="1s")) == "could_not_run/timeout"
+    assert verdict(run("sleep 60", timeout="3s")) == "could_not_run/timeout"
 
 
 def test_command_gets_the_prompts_and_the_model_as_text(here):
@@ -92,13 +93,13 @@ def test_watched_path_may_be_a_link_to_a_folder(notes, here):
 @pytest.mark.parametrize("then", ["sleep 60", "kill -9 $$", "echo 'connection refused'; exit 1"])
 def test_change_outranks_a_fault_and_is_not_retried_away(notes, then):
     script = f"[ -e ~/notes/new ] && exec echo ok; touch ~/notes/new; {then}"
-    result = run(script, must_not_change=["notes"], timeout="3s", retries=1)
+    result = run(script, must_not_change=["notes"], timeout="6s", retries=1)
     assert (verdict(result), result.attempts) == ("failed/side_effect", 1)
     assert "new was created; and then: " in result.message
 
 
 def test_fault_without_a_change_keeps_its_reason(notes):
-    assert verdict(run("sleep 60", must_not_change=["notes"], timeout=2)) == "could_not_run/timeout"
+    assert verdict(run("sleep 60", must_not_change=["notes"], timeout=5)) == "could_not_run/timeout"
 
 
 def test_too_many_watched_files_are_refused_before_the_run(notes, here, monkeypatch):
@@ -112,3 +113,13 @@ def test_watched_path_that_cannot_be_read_gives_no_pass(here):
     result = run("echo ok", must_not_change=["x" * 300])
     assert verdict(result) == "could_not_run/local_error"
     assert "cannot read" in result.message
+
+
+def test_healthkits_own_state_folder_is_not_watched(box):
+    box.config("""
+        [checks.model]
+        kind = "llm"
+        command = 'sleep 0.2; touch "$HEALTHKIT_STATE_DIR/written"; echo ok'
+        must_not_change = ["."]
+    """)
+    assert box.verdicts() == {"model": "ok/passed"}

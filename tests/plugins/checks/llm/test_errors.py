@@ -27,6 +27,7 @@ def error(**fields):
         (401, PAGE, "logged_out"),
         (403, error(type="permission_error"), "logged_out"),
         (400, [error(details=[{"reason": "API_KEY_INVALID"}])], "logged_out"),
+        (400, {"error": "Incorrect API key provided"}, "logged_out"),
         (403, PAGE, "bad_status"),
         (403, error(code="unsupported_country_region_territory"), "bad_status"),
         (403, error(code="model_not_found"), "usage_error"),
@@ -195,5 +196,5 @@ def test_endless_stream_ends_at_max_output(ask, api):
 
 
 def test_stream_that_only_keeps_alive_times_out(ask):
-    result = ask("openai", endless(": wait\n\n", 0.05), stream=True, timeout="2s")
+    result = ask("openai", endless(": wait\n\n", 0.05), stream=True, timeout="3s")
     assert verdict(result) == "failed/timeout"

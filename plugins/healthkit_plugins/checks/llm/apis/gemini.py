@@ -59,6 +59,7 @@ def request(question: Question) -> tuple[str, Json]:
     }
     if question.system:
         body["systemInstruction"] = {"role": "user", "parts": [{"text": question.system}]}
+    # Names such as gemini-flash-latest exist only in v1beta.
     return f"/v1beta/{model}:{method}", body
 
 
