@@ -1,6 +1,7 @@
 """One run of a check: its lock, admission, budget, attempts and version, and then its result."""
 
 import asyncio
+import math
 import time
 from pathlib import Path
 from typing import Any
@@ -52,7 +53,7 @@ class Runner:
     async def _take_lock(self, plan: Plan, deadline: float | None) -> FileLock:
         check = plan.check
         lock = FileLock(lock_path(check.lock or "", check.folder))
-        seconds = _within(lock_wait(check), deadline)
+        seconds = min(lock_wait(check), _half_of_the_time(deadline))
         try:
             # Our own checks queue up, so that none starves and only one polls.
             async with asyncio.timeout(seconds), self._queues.setdefault(lock.path, asyncio.Lock()):
@@ -111,8 +112,7 @@ class Runner:
         if deadline is None:
             return await self.admission.enter(descriptors, suspect)
         try:
-            # A timeout is evidence only if the subject had a fair part of the time.
-            async with asyncio.timeout((deadline - time.monotonic()) / 2):
+            async with asyncio.timeout(_half_of_the_time(deadline)):
                 await self.admission.enter(descriptors, suspect)
         except TimeoutError:
             raise Fault("local_error", "too many checks are running to start this one") from None
@@ -170,6 +170,11 @@ class Runner:
             return None
         text = output.stdout.strip() or output.stderr.strip()
         return one_line(text.partition("\n")[0], 200) or None
+
+
+def _half_of_the_time(deadline: float | None) -> float:
+    """The longest wait: a timeout is evidence only if the subject had a fair part of the time."""
+    return math.inf if deadline is None else max(deadline - time.monotonic(), 0) / 2
 
 
 def _within(seconds: float, deadline: float | None) -> float:

@@ -71,7 +71,8 @@ class Catalog:
 
     def load_all(self, only: str | None = None) -> tuple[list[tuple[Group, Plugin]], list[str]]:
         """Every plugin that loads, or those of one name, and what is wrong with the rest."""
-        found, problems = [], {}
+        found = []
+        problems: dict[str, None] = {}
         for group in Group:
             for name in [name for name in self.names(group) if only in (None, name)]:
                 try:
