@@ -78,6 +78,8 @@ class Job:
     """A child with our stdin, environment and process group, which gets the signals sent to us."""
 
     def __init__(self, argv: Sequence[str], output: int | None = None):
+        # If our caller ignores it, the job's exit code would be lost and read as 0.
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         early: list[int] = []
         _on_signals(lambda number, _: early.append(number))
         try:

@@ -155,8 +155,10 @@ def record(
         ping.cut or ping.trouble or no_answer(plan, ping)
     )
     message = one_line(verdict.message) if verdict else f"exit {ping.exit_code}"
+    stamp = getattr(plan.owner.plugin.module, "stamp_ping", None) if plan else None
     run = {
         "at": ping.at,
+        "stamp": stamp() if stamp else None,
         "exit_code": ping.exit_code,
         "stdout": stdout,
         "stderr": stderr,

@@ -16,7 +16,7 @@ def age(box, name, seconds):
 
     def work(db):
         if (first := memory.recall(db, name, "first_seen")) is not None:
-            memory.remember(db, name, "first_seen", first - seconds)
+            memory.remember(db, name, "first_seen", first | {"at": first["at"] - seconds})
         if (record := memory.recall(db, name, "ping")) and "last" in record:
             record["last"]["at"] -= seconds
             memory.remember(db, name, "ping", record)

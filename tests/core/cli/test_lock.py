@@ -72,6 +72,13 @@ def test_exit_codes_are_those_of_a_shell(box, argv, code):
     assert box.cli("lock", "a", "--", *argv).returncode == code
 
 
+def test_exit_code_survives_a_caller_that_ignores_its_children(box):
+    def ignore():
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+
+    assert box.cli("lock", "a", "--", "sh", "-c", "exit 7", preexec_fn=ignore).returncode == 7
+
+
 def test_ctrl_c_on_a_terminal_reaches_the_command_once(box):
     counter = """
         import signal, sys

@@ -1,4 +1,7 @@
+import asyncio
+import sys
 from datetime import datetime
+from types import SimpleNamespace
 
 import pytest
 
@@ -6,7 +9,10 @@ import healthkit
 from harness.basics import request
 from harness.pings import age, heartbeat
 from harness.sandbox import brief
-from healthkit_plugins.checks.heartbeat import Options
+from healthkit_plugins.checks import heartbeat as plugin
+from healthkit_plugins.checks.heartbeat import Options, clock
+
+HOUR = healthkit.Duration("1h")
 
 
 def at(text):
@@ -84,6 +90,42 @@ def test_deadlines_are_kept_in_the_store(box):
     }
     assert "has never reported" in results["never"]["message"]
     assert "has not ended" in results["started"]["message"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells boots apart")
+@pytest.mark.parametrize(
+    ("schedule", "set_by", "passed", "boot", "want"),
+    [
+        ({"every": HOUR}, 9 * HOUR, 60, {}, "passed"),
+        ({"every": HOUR}, -9 * HOUR, 60, {}, "passed"),
+        ({"every": HOUR}, -9 * HOUR, 2 * HOUR, {}, "overdue"),
+        ({"every": HOUR}, 9 * HOUR, 60, {"boot": "another"}, "overdue"),
+        ({"cron": "0 9 * * *", "timezone": "UTC"}, -30, 2 * HOUR, {}, "passed"),
+    ],
+)
+def test_setting_the_clock_does_not_change_a_pings_age(
+    monkeypatch, schedule, set_by, passed, boot, want
+):
+    def clocks(wall, uptime):
+        fake = SimpleNamespace(time=lambda: wall, clock_gettime=lambda _: uptime, CLOCK_BOOTTIME=7)
+        monkeypatch.setattr(clock, "time", fake)
+        monkeypatch.setattr(plugin, "time", fake)
+
+    async def recall(key):
+        return {"last": last}
+
+    async def reason():
+        check = healthkit.Check(name="job", kind="heartbeat", folder=None)
+        context = SimpleNamespace(recall=recall, note=print)
+        output = await plugin.healthkit_run_check(check, Options(**schedule), context)
+        return (await plugin.healthkit_validate_output(check, output)).reason
+
+    ended = at("2027-01-08T09:00:05Z")
+    clocks(ended, 1000)
+    last = {"at": ended, "stamp": plugin.stamp_ping() | boot, "whole": True, "exit_code": 0}
+    last |= {"stdout": "", "stderr": "", "measurements": {}}
+    clocks(ended + passed + set_by, 1000 + passed)
+    assert asyncio.run(reason()) == want
 
 
 def test_failure_that_a_good_run_followed_still_reaches_the_result(box):

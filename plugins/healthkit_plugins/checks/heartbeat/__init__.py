@@ -10,16 +10,21 @@ from typing import Any
 import healthkit
 from healthkit import Duration, Output, Verdict
 from healthkit_plugins import starters
+from healthkit_plugins.checks.heartbeat.clock import moved_since, read_clock
 from healthkit_plugins.checks.heartbeat.schedule import next_run, zone
 
 starter = starters.heartbeat
 
 TAKES_PINGS = True
+# Its value is stored with each ping, as "stamp".
+stamp_ping = read_clock
 
 _LONGEST_DEFAULT_GRACE = 3600
 # Another machine's cron may start a job just before its time by our clock.
 _EARLY_SECONDS = 2
 _FUTURE_SECONDS = 60
+# Cron does not run a job again when the clock is set back by less than this.
+_CRON_REMEMBERS_SECONDS = 3 * 3600
 _MENTION_A_FAILURE_FOR = Duration("1w")
 
 
@@ -76,7 +81,7 @@ class Options:
             return due + self.grace
         return due + min((self.due_after(due) - due) / 2, _LONGEST_DEFAULT_GRACE)
 
-    def clock(self, moment: float) -> str:
+    def show(self, moment: float) -> str:
         return f"{datetime.fromtimestamp(moment, zone(self.timezone)):%Y-%m-%d %H:%M:%S %Z}"
 
 
@@ -103,10 +108,10 @@ async def healthkit_run_check(
     last = record.get("last")
     if last is None:
         deadline = options.deadline_after(await _first_seen(context))
-        waiting = Verdict("not_yet_run", f"the first run is due by {options.clock(deadline)}")
+        waiting = Verdict("not_yet_run", f"the first run is due by {options.show(deadline)}")
         verdict = _overdue(options, record, deadline) or waiting
         return Output(measurements=_measure(record, deadline), details=_Findings(verdict))
-    context.note(f"read the ping of {options.clock(last['at'])}")
+    context.note(f"read the ping of {options.show(_when(last))}")
     deadline = options.deadline_after(_covered_until(options, last))
     found = _overdue(options, record, deadline) or _stored_verdict(check, options, last)
     findings = _Findings(found, _earlier_failure(options, record))
@@ -140,17 +145,24 @@ def _quote(output: Output) -> str:
 
 async def _first_seen(context: healthkit.Context) -> float:
     """Stored, so that a restart does not put off the first deadline."""
-    since: float | None = await context.recall("first_seen")
-    if since is None or since > time.time() + _FUTURE_SECONDS:
-        since = time.time()
-        await context.remember("first_seen", since)
-    return since
+    seen = await context.recall("first_seen")
+    if seen is None or _when(seen) > time.time() + _FUTURE_SECONDS:
+        seen = {"at": time.time(), "stamp": read_clock()}
+        await context.remember("first_seen", seen)
+    return _when(seen)
+
+
+def _when(stamped: dict[str, Any]) -> float:
+    """A stored time, by the clock as it is set now."""
+    return float(stamped["at"] + moved_since(stamped["stamp"]))
 
 
 def _covered_until(options: Options, last: dict[str, Any]) -> float:
-    ended: float = last["at"]
+    ended = _when(last)
     if options.cron is None:
         return ended
+    if 0 < last["at"] - ended < _CRON_REMEMBERS_SECONDS:
+        ended = last["at"]
     seconds: float = last["measurements"].get("job_seconds", 0)
     return ended + max(_EARLY_SECONDS - seconds, 0)
 
@@ -159,20 +171,20 @@ def _overdue(options: Options, record: dict[str, Any], deadline: float) -> Verdi
     if time.time() <= deadline:
         return None
     if started := record.get("running_since"):
-        known = f"the run that started at {options.clock(started)} has not ended"
+        known = f"the run that started at {options.show(started)} has not ended"
     elif last := record.get("last"):
-        known = f"the last one ended at {options.clock(last['at'])}"
+        known = f"the last one ended at {options.show(_when(last))}"
     else:
         known = "the job has never reported; run it with `healthkit wrap`, or have it call /ping"
-    return Verdict("overdue", f"a run was due by {options.clock(deadline)}; {known}")
+    return Verdict("overdue", f"a run was due by {options.show(deadline)}; {known}")
 
 
 def _stored_verdict(
     check: healthkit.Check, options: Options, last: dict[str, Any]
 ) -> Verdict | None:
     """None if the rules can be tried on what is stored."""
-    if last["at"] > time.time() + _FUTURE_SECONDS:
-        dated = options.clock(last["at"])
+    if _when(last) > time.time() + _FUTURE_SECONDS:
+        dated = options.show(_when(last))
         return Verdict("no_evidence", f"the last ping is dated {dated}; was the clock set back?")
     if last["whole"]:
         return None
@@ -191,7 +203,7 @@ def _earlier_failure(options: Options, record: dict[str, Any]) -> str:
     failure, ended = record.get("failure"), record["last"]["at"]
     if not failure or not 0 < ended - failure["at"] <= _MENTION_A_FAILURE_FOR:
         return ""
-    return f"; an earlier run failed at {options.clock(failure['at'])}: {failure['message']}"
+    return f"; an earlier run failed at {options.show(failure['at'])}: {failure['message']}"
 
 
 def _measure(record: dict[str, Any], deadline: float) -> dict[str, float]:
@@ -200,5 +212,5 @@ def _measure(record: dict[str, Any], deadline: float) -> dict[str, float]:
         "failed_runs": record.get("failed_runs", 0),
     }
     if last := record.get("last"):
-        measured |= {"last_ping_timestamp_seconds": round(last["at"], 3), **last["measurements"]}
+        measured |= {"last_ping_timestamp_seconds": round(_when(last), 3), **last["measurements"]}
     return measured
