@@ -96,7 +96,9 @@ class Planner:
         others = [*self.everywhere, *extras]
         validators = [each for each in others if each.plugin.has("healthkit_validate_output")]
         kind = _describe(owner, validators, place)
-        values = complete(values, self.defaults, kind, place, unread=shared.keys() - values.keys())
+        hidden = readers(plugin.options_type)
+        defaults = {key: value for key, value in self.defaults.items() if key not in hidden}
+        values = complete(values, defaults, kind, place, unread=shared.keys() - values.keys())
         if len(place.problems) > before:
             return None
         actions = [each for each in extras if each.plugin.has("healthkit_report_result")]
