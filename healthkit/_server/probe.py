@@ -22,7 +22,8 @@ _MOST_REMEMBERED = 4096
 _PARAMETERS = ("check", "module", "target", "format")
 _TIMEOUT_HEADER = "X-Prometheus-Scrape-Timeout-Seconds"
 _USUAL_SCRAPE_TIMEOUT = "10"
-_SECONDS_TO_ANSWER = 0.5
+# Half a second to answer, after a quarter to end a command that ignores SIGTERM.
+_SECONDS_TO_ANSWER = 0.75
 
 
 def routes(daemon: Daemon) -> list[web.RouteDef]:

@@ -206,7 +206,9 @@ def test_a_deleted_discord_webhook_is_not_tried_again_and_counts_as_behind(offic
     office.configure(notifier("chat", chat.url, kind="discord"))
     office.now -= 60
     office.post()
-    assert (office.deliver(), office.deliver(after=30), len(chat.asked)) == (None, None, 1)
+    assert office.deliver() is None
+    office.post("recovered")
+    assert (office.deliver(after=30), len(chat.asked)) == (None, 1)
     assert office.is_behind
     assert box.cli("notify-test").returncode == 0
     assert not office.is_behind

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness.basics import HELP_DUMP
+from harness.basics import HELP_DUMP, eventually
 from harness.notifying import SWITCH, hang, notifier, result
 from harness.web import Answer, hang_up
 from healthkit import ConfigError
@@ -72,7 +72,10 @@ def test_a_refusal_is_told_from_a_lost_reply_and_never_shows_the_url(sent, web, 
 
 
 def test_a_receiver_that_hangs_may_have_the_message(sent, web):
-    assert sent(notifier("n", web(hang).url, 'timeout = "1s"')).lost
+    server = web(hang)
+    table = notifier("n", server.url, 'timeout = "500ms"')
+    # On a crowded machine the time can run out before the request has left.
+    eventually(lambda: "no reply" in str(error := sent(table)) and error.lost and server.asked)
 
 
 @pytest.mark.parametrize("answer", [Answer("x" * 200_000), Answer("x", 200, {"Content-Length": 9})])

@@ -4,8 +4,8 @@ import dataclasses
 import json
 import math
 import re
-from dataclasses import dataclass
-from urllib.parse import parse_qsl, urlencode
+from dataclasses import dataclass, field
+from urllib.parse import SplitResult, parse_qsl, urlencode
 
 import healthkit
 from healthkit_plugins.notifiers.lengths import fitted
@@ -19,6 +19,7 @@ _NO_LINK_PREVIEWS = 4
 class Options:
     url: healthkit.Secret
     """The webhook's URL. Add `?thread_id=ID` to post in a thread."""
+    gone: SplitResult | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
         vet_url(self.url)
@@ -31,6 +32,8 @@ async def healthkit_send_message(
     url = reveal_url(options.url)
     # Without `wait`, Discord reports no error for a message that it did not save.
     url = url._replace(query=urlencode(dict(parse_qsl(url.query)) | {"wait": "true"}))
+    if url == options.gone:  # Discord bans those who keep on after a 404
+        raise healthkit.Undelivered("the webhook is gone (HTTP 404); set a new url", permanent=True)
     body = {
         "content": _content(message),
         "allowed_mentions": {"parse": []},
@@ -39,7 +42,9 @@ async def healthkit_send_message(
     reply = await post(url, body, context)
     if reply.status == 429:
         reply = dataclasses.replace(reply, retry_after=_asked_wait(reply))
-    reply.confirm(permanent=reply.status == 404)  # Discord bans those who keep on after a 404
+    elif reply.status == 404:
+        options.gone = url
+    reply.confirm(permanent=reply.status == 404)
 
 
 def _content(message: healthkit.Message) -> str:
