@@ -91,7 +91,7 @@ async def request(
     expiry = None
     for redirects in range(MOST_REDIRECTS + 1):
         line = Line(until, ip_version, proxied=proxy is not None)
-        peer = Endpoint(asked.url.host or "", asked.url.port or 0)
+        peer = Endpoint(asked.url.raw_host or "", asked.url.port or 0)
         try:
             raw = await _send(asked, line, peer)
         except NotSent as fault:
@@ -205,6 +205,8 @@ def _redirected(asked: _Request, raw: aiohttp.ClientResponse, peer: Endpoint) ->
         raw.status in (301, 302) and asked.method == "POST"
     ):
         following.method, following.body = "GET", None
+        kept = following.headers.items()
+        following.headers = {n: v for n, v in kept if not n.lower().startswith("content-")}
     return following
 
 

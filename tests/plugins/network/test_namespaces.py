@@ -79,6 +79,7 @@ CASES = {
         "http gets no answer": ("http", 'url = "10.9.0.4"', DOWN),
         "http finds no such name": ("http", 'url = "gone.test"', DOWN),
         "http finds no address of that version": ("http", 'url = "far.test"\nip_version = 6', DOWN),
+        "http finds no name in bad punycode": ("http", 'url = "xn--a.test"', DOWN),
         "http has no route": ("http", 'url = "192.0.2.1"', OURS),
         "dns asks the system's resolver": ("dns", 'query = "far.test"', OK),
         "dns finds no such name": ("dns", 'query = "gone.test"', DOWN),

@@ -1,6 +1,7 @@
 import os
 import shutil
 import time
+from pathlib import Path
 
 import pytest
 
@@ -82,3 +83,23 @@ def test_a_machine_without_ca_certificates_reports_no_outage(box, serving):
 
 def test_a_server_name_has_no_port():
     assert "server_name" in refusal("tls", host="127.0.0.1", server_name="service.test:443")
+
+
+@pytest.mark.parametrize(
+    ("kind", "keys", "reason"),
+    [
+        ("tls", {}, "passed"),
+        ("tcp", {"tls": True, "send": "hello"}, "passed"),
+        ("http", {}, "unreachable"),
+    ],
+)
+def test_a_server_may_hang_up_right_after_the_handshake(raw, authority, kind, keys, reason):
+    address = raw(lambda connection: None, tls=authority.server()).address
+    where = {"url": f"https://{address}"} if kind == "http" else {"host": address}
+    assert check(kind, ca_file=authority.root, **where, **keys).reason == reason
+
+
+def test_a_ca_file_from_a_windows_editor_is_read(serving, authority, tmp_path):
+    path = tmp_path / "ca.pem"
+    path.write_text(Path(authority.root).read_text(), encoding="utf-8-sig", newline="\r\n")
+    assert check("tls", host=serving(), ca_file=str(path))

@@ -79,23 +79,26 @@ async def healthkit_validate_output(
 ) -> healthkit.Verdict | None:
     seen: Seen = output.details
     status = output.status or 0
-    if seen.at_login and not _holds_by(check.ok_if, output, stdout=""):
+    if seen.at_login and not _holds_by_the_body(check.ok_if, output):
         mend = "send a valid credential, or say in ok_if what the body must hold"
         message = f"the request was redirected to a login page; {mend}"
         # A 2xx, or a rule that reads only the status, must not pass such a page.
-        yields = not 200 <= status < 300 or _holds_by(check.degraded_if, output, stdout="")
+        yields = not 200 <= status < 300 or _holds_by_the_body(check.degraded_if, output)
         return healthkit.Verdict("logged_out", message, fallback=yields)
     warning = seen.expiry and seen.expiry.warning(options.expiry_warning)
-    if 200 <= status < 300 or (warning and _holds_by(check.ok_if, output, status=None)):
+    if 200 <= status < 300 or (warning and _holds_by_the_status(check.ok_if, output)):
         return warning
     reason, advice = _meaning(status, seen, options)
     message = f"HTTP {status}{_PHRASES.get(status, '')} from {seen.peer}{advice}"
     return healthkit.Verdict(reason, message, fallback=True)
 
 
-def _holds_by(rules: healthkit.Rules, output: healthkit.Output, **blanked: str | None) -> bool:
-    """Whether the rules hold, and would not without this part of the output."""
-    return rules.holds(output) and not rules.holds(dataclasses.replace(output, **blanked))  # type: ignore[arg-type]
+def _holds_by_the_body(rules: healthkit.Rules, output: healthkit.Output) -> bool:
+    return rules.holds(output) and not rules.holds(dataclasses.replace(output, stdout=""))
+
+
+def _holds_by_the_status(rules: healthkit.Rules, output: healthkit.Output) -> bool:
+    return rules.holds(output) and not rules.holds(dataclasses.replace(output, status=None))
 
 
 def _meaning(status: int, seen: Seen, options: Options) -> tuple[str, str]:

@@ -43,10 +43,10 @@ def _signs(url: URL) -> set[str]:
     """The words of an address that mark it as a login's."""
     words = [re.sub(r"[.;].*|[-_]", "", part).lower() for part in url.path.split("/") if part]
     signs = set(_ANYWHERE.intersection(words) | _AT_THE_END.intersection(words[-1:]))
-    label = (url.host or "").partition(".")[0]
+    label = (url.raw_host or "").partition(".")[0]
     return signs | {f"{label}."} if label in _HOSTS else signs
 
 
 def _page(url: URL) -> tuple[str, str]:
     """The same after a redirect that only tidies the address."""
-    return (url.host or "").removeprefix("www."), url.path.rstrip("/")
+    return (url.raw_host or "").removeprefix("www."), url.path.rstrip("/")

@@ -23,7 +23,7 @@ _MOST_PINGS = 100
 @dataclass
 class Options:
     host: healthkit.Secret
-    """A name or an address."""
+    """A name or an address. A port after it is ignored, so that targets can be shared."""
     count: int = 3
     """How many pings to send, from 1 to 100."""
     ip_version: IpVersion | None = None
