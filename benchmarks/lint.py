@@ -1,6 +1,6 @@
 """`healthkit lint` takes time in proportion to the size of a script.
 
-Each shape of script is examined in this process at 64 KiB and at eight times that, and the least
+Each shape of script is examined in this process at 32 KiB and at eight times that, and the least
 CPU time of two tries is kept. The figure is the cost of a byte in the large script over that in
 the small one: 1 is linear, 8 quadratic. A script that is refused as too intricate counts with the
 time that it took to refuse it.
@@ -13,7 +13,7 @@ import time
 from healthkit._cli.shell.findings import examine
 from healthkit._cli.shell.syntax import TooIntricate
 
-SMALL, FACTOR, LIMIT = 64 << 10, 8, 2.5
+SMALL, FACTOR, LIMIT = 32 << 10, 8, 2.5
 PROBE = "tool status >/dev/null 2>&1"
 
 

@@ -27,6 +27,8 @@ class Use(NamedTuple):
     """It chooses that code only if this variable is tested."""
     function: str | None = None
     """It is what this function returns."""
+    on_success: bool = False
+    """That code is known to run when the command succeeds."""
 
 
 class Call(NamedTuple):
@@ -143,8 +145,9 @@ class Flow:
         branch = self._script.between(parts[end].start_byte, step.node.end_byte)
         clauses = [part for part in parts if part.type in ("elif_clause", "else_clause")]
         body = [] if step.node.type == "while_statement" else parts[end:]
+        negated = re.match(r"until\b|\w+\s+!", self._script.text(step.node))
         return [
-            *self._sequence(step, parts[:end], Use(branch)),
+            *self._sequence(step, parts[:end], Use(branch, on_success=not negated)),
             *self._sequence(step, body, step.use),
             *(step._replace(node=clause) for clause in clauses),
         ]

@@ -5,7 +5,7 @@ a client of something remote, a word that asks, or code around it that speaks of
 """
 
 import re
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from healthkit._cli.shell.flow import Call
 
@@ -40,7 +40,7 @@ _ASKS = _set("""
 # As a subcommand these ask too. As a flag or in a program's name, they often do not.
 _SUBCOMMANDS_THAT_ASK = _set("auth check ssh")
 # Any tool can look something up. It is a probe only if a server has to answer.
-_LOOK_UPS = _set("api cluster describe get info list lookup ls ps query show")
+_LOOK_UPS = _set("api cluster get info list lookup ls ps")
 _HAS_A_SERVER = re.compile(
     r"aws|az|consul|docker|gcloud|gh|glab|gsutil|helm|nomad|oc|openstack|podman|vault"
     r"|.*(?:ctl|cli|client|admin)"
@@ -60,8 +60,9 @@ _SENDS = re.compile(
 )
 _ABOUT_HEALTH = re.compile(
     r"(?i)(?<![a-z])(?:alive|dead|(?:un)?healthy?|health_?check|(?:un)?reachable|is (?:up|down)"
-    r"|not responding|logged[ _](?:in|out)|restart|alert)(?![a-z])"
+    r"|not responding|logged[ _](?:in|out))(?![a-z])"
 )
+_RESCUE = re.compile(r"(?i)(?<![a-z])(?:restart|alert)(?![a-z])")
 _PREFIXES = _set(
     "builtin chronic chroot doas env exec ionice nice nohup setsid stdbuf sudo time timeout"
 )
@@ -82,7 +83,10 @@ def is_probe(call: Call) -> bool:
         return not call.fed  # what is piped into a client is usually there to be stored or run
     if program.startswith("$") and all(each.startswith("$") for each in arguments):
         return False  # it could be anything
-    return bool(_ABOUT_HEALTH.search(f"{call.function} {(call.use.branch or '')[:120]}"))
+    branch = (call.use.branch or "")[:120]
+    # A restart after a success is a deployment, not a rescue.
+    rescue = branch.partition("else")[2] if call.use.on_success else branch
+    return bool(_ABOUT_HEALTH.search(f"{call.function} {branch}") or _RESCUE.search(rescue))
 
 
 def program_of(call: Call) -> str:
@@ -132,6 +136,7 @@ def _answers_by_code(program: str, names: set[str], arguments: list[str]) -> boo
         or (program.startswith("python") and "-c" in arguments)
         or ("git" in names and "ls-remote" not in arguments)
         or ("ssh" in names and any(map(_REMOTE_TEST.match, arguments)))
+        or re.search(r"\b(?:ping -c|pg_isready)", " ".join(arguments))  # through a wrapper
         or _ABOUT_ITSELF.intersection(arguments)
         or _ASKS_FOR_THE_CODE.intersection(arguments)
     )
@@ -166,5 +171,14 @@ def _asks(program: str, names: set[str], arguments: list[str]) -> bool:
     return bool(
         _ASKS.intersection([*named, *re.split(r"[-_ ]", " ".join(subcommands).lower())])
         or verbs & _SUBCOMMANDS_THAT_ASK
-        or (verbs & _LOOK_UPS and any(map(_HAS_A_SERVER.fullmatch, names)))
+        or (any(map(_HAS_A_SERVER.fullmatch, names)) and _looks_around(arguments))
     )
+
+
+def _looks_around(arguments: list[str]) -> bool:
+    """`get pods` asks whether the server answers. `get pod NAME` asks whether that exists."""
+    for number, word in enumerate(arguments):
+        if _verb(word) in _LOOK_UPS and not word.startswith("-"):
+            rest = list(takewhile(lambda each: not each.startswith("-"), arguments[number + 1 :]))
+            return len(rest) <= 1 and not re.search(r"[$/]", "".join(rest))
+    return False
