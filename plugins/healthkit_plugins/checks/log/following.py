@@ -1,10 +1,12 @@
 """Keeping track of the newest marker while a log grows, is emptied and is rotated."""
 
 import contextlib
+import functools
 import os
 import re
 import threading
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +17,8 @@ from healthkit import Context
 from healthkit_plugins.checks.log.reading import FIRST_LOOK, Bookmark, LogFile, Truncated, opened
 from healthkit_plugins.checks.log.speakers import Said, Says, Speakers
 
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip", ".Z")
+_DATE = r"[._-]\d{4}-?\d\d-?\d\d[\d._T-]*"
 _KEPT_CHARACTERS = 500
 _MASKED_CHARACTERS = 16384
 
@@ -54,15 +58,16 @@ class Follower:
         """The place after reading what is new. `reread` says that other lines may speak now."""
         if old is None:
             return self._first_look(log)
-        renamed = log.mark.inode != old.file.inode and self._by_inode(old.file.inode)
-        if not renamed and log.grew_from(old.file):
+        renamed = None if log.mark.inode == old.file.inode else self._by_inode(old.file.inode)
+        # Any file continues an empty one, even if it has been filled and rotated since.
+        if log.mark == old.file or (old.file.size and not renamed and log.grew_from(old.file)):
             return self._reread(log, old) if reread else self._read_on(log, old)
         place = self._first_look(log)
         if place.marker or place.cut_short or reread:
             return place
         # A marker outlasts its file only if all that came after it can still be read.
-        finished = self._finish(renamed or None, old)
-        if finished is None:
+        finished = self._finish(renamed, old)
+        if finished is None or (finished is old and not old.marker):
             return place
         marker = finished.marker and replace(finished.marker, offset=None)
         # Until the new file is used, the writer may still have the old one open.
@@ -97,29 +102,48 @@ class Follower:
         return _marker(*found, log.mark) if found else None
 
     def _finish(self, renamed: Path | None, old: Place) -> Place | None:
-        """Read the rest of the rotated file, if it is there and no other came after it."""
-        rotated = self._rotated_since(old.file.modified_at)
-        path = renamed or max(rotated, key=rotated.__getitem__, default=None)
-        if path is None:
+        """Read the rest of the rotated file and those rotated after it, if all can be read."""
+        rotated = self._rotated_since(old.file.modified_at, renamed)
+        later = [path for path, at in rotated.items() if at > old.file.modified_at]
+        if any(path.suffix in _COMPRESSED for path in later):
             return None
-        with contextlib.suppress(OSError, Truncated), opened(path, self.stopped) as log:
-            later = [each for each in rotated.values() if each > old.file.modified_at]
-            if log.continues(old.file) and set(later) <= {log.mark.modified_at}:
-                return self._read_on(log, old)
+        with contextlib.suppress(OSError, Truncated):
+            path, place = self._read_rest(rotated, old)
+            return functools.reduce(self._go_on, [each for each in later if each != path], place)
         return None
+
+    def _read_rest(self, rotated: Iterable[Path], old: Place) -> tuple[Path | None, Place | None]:
+        """Which of the files is the one that was being read, and the place at its end."""
+        if not old.file.size:
+            return None, old
+        for path in rotated:
+            with opened(path, self.stopped) as log:
+                if log.continues(old.file):
+                    return path, self._read_on(log, old)
+        return None, None
+
+    def _go_on(self, place: Place | None, path: Path) -> Place | None:
+        with opened(path, self.stopped) as log:
+            new = self._first_look(log)
+        if place is None or new.marker or new.cut_short:
+            return new
+        return replace(new, marker=place.marker)
 
     def _by_inode(self, inode: int) -> Path | None:
         return next((path for path, status in self._neighbours() if status.st_ino == inode), None)
 
-    def _rotated_since(self, moment: float) -> dict[Path, float]:
-        """Files named as rotated logs are (app.log.1, app.log-20270105, app.1.log), with times."""
+    def _rotated_since(self, moment: float, renamed: Path | None) -> dict[Path, float]:
+        """Files named like app.log.1 or app-20270105.log, oldest first, with their times."""
         name, stem, suffix = map(re.escape, (self.path.name, self.path.stem, self.path.suffix))
-        rotated = re.compile(rf"{name}[._-](\d.*|old|bak)|{stem}[._-]\d[\d._T-]*{suffix}(\.\w+)?")
-        return {
-            path: status.st_mtime
+        # Not app-2.log or app.2.log, which may well be another process's.
+        rotated = re.compile(rf"({name}(\.\d+|\.old|\.bak|{_DATE})|{stem}{_DATE}{suffix})(\.\w+)?")
+        found = (
+            (status.st_mtime, path)
             for path, status in self._neighbours()
-            if rotated.fullmatch(path.name) and status.st_mtime >= moment
-        }
+            if path == renamed
+            or (rotated.fullmatch(path.name) and status.st_mtime >= moment and status.st_size)
+        )
+        return {path: at for at, path in sorted(found)}
 
     def _neighbours(self) -> list[tuple[Path, os.stat_result]]:
         real, found = self.path.resolve(), []

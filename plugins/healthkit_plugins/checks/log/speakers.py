@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from healthkit import Pattern
+from healthkit import Context, Pattern
 
 Says = Literal["alive", "dead", "unclear"]
 
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
 # These mean something else in a block of lines than in one line.
 _ONLY_LINE_BY_LINE = re.compile(r"\\[AzCQ]|\(\?[a-zA-Z]*-")
 
@@ -96,8 +95,8 @@ class Speakers:
 
 
 def _as_text(data: bytes) -> str:
-    text = data.decode(errors="replace").replace("\ufeff", "").replace("\r", "")
-    return _ESCAPES.sub("", text) if "\x1b" in text else text
+    # Each run of a program may append a byte-order mark of its own.
+    return Context.clean(data.decode(errors="replace").replace("\ufeff", ""))
 
 
 def _for_blocks(template: str, patterns: Sequence[Pattern]) -> Any:

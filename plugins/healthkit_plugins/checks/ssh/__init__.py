@@ -8,8 +8,11 @@ from pathlib import Path
 
 import healthkit
 from healthkit import Context, Fault, Output, Verdict
+from healthkit_plugins import starters
 from healthkit_plugins.checks.ssh import openssh
 from healthkit_plugins.checks.ssh.sentinel import Sentinel
+
+starter = starters.ssh
 
 _SSH_FAILED = 255
 _NOT_WITH_VIA = ("port", "user", "identity_file", "known_hosts_file", "ssh_config", "options")
@@ -98,10 +101,10 @@ async def healthkit_run_check(check: healthkit.Check, options: Options, context:
     script = options.command.script if options.command else None
     if script and not options.sentinel:
         output = await context.run([*argv, script])
-        if output.exit_code and (fault := _fault_on_the_way(options, output, context)):
+        if fault := _fault_on_the_way(options, output, context):
             raise fault
         reached = not options.via or not output.exit_code
-        return await _for_rules(check, output, context, reached=reached)
+        return await _for_rules(check, _without_banner(options, output), context, reached=reached)
     sentinel = Sentinel()
     try:
         output = await context.run([*argv, sentinel.command(script)])
@@ -146,25 +149,27 @@ def _ssh(options: Options, seconds: float) -> list[str]:
 
 
 def _fault_on_the_way(options: Options, output: Output, context: Context) -> Fault | None:
-    """Why a command without a sentinel never got to the host, if that is so."""
-    if output.exit_code != _SSH_FAILED and not options.via:
-        return None
+    """What ssh itself says kept it from the host."""
+    if not options.via:
+        # With any other exit code ssh got in, so such words are the host's, about something else.
+        return openssh.fault_in(output.stderr) if output.exit_code == _SSH_FAILED else None
     known = context.recognise(output)
-    if known and known.reason == "usage_error":
+    if not output.exit_code or (known and known.reason == "usage_error"):
         return None
     return openssh.fault_in(output.stderr)
 
 
+def _without_banner(options: Options, output: Output) -> Output:
+    """After a run of ssh that went well, stderr holds the host's banner, and no cause."""
+    return output if options.via or output.exit_code else Output(output.stdout, exit_code=0)
+
+
 def _without_an_answer(options: Options, output: Output, context: Context, *, began: bool) -> Fault:
-    known = context.recognise(output)
-    if known and known.reason == "usage_error" and not began:
-        return Fault(known.reason, known.message)
-    # With any other exit code ssh got in, and whatever it shows of the network is the host's talk.
-    never_got_in = output.exit_code if options.via else output.exit_code == _SSH_FAILED
-    if never_got_in and (fault := openssh.fault_in(output.stderr)):
+    if fault := _fault_on_the_way(options, output, context):
         return fault
-    network_talk = known and known.reason == "unreachable" and not (options.via and never_got_in)
-    if known and not network_talk and not began:
+    output = _without_banner(options, output)
+    known = None if began else context.recognise(output)
+    if known and (known.reason != "unreachable" or (options.via and output.exit_code)):
         return Fault(known.reason, known.message)
     said = output.stderr.strip() if output.exit_code else output.stdout.strip()
     said = said or output.stdout.strip() or output.stderr.strip()

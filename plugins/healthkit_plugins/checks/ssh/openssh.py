@@ -23,7 +23,7 @@ _DEFAULTS = {
     "ForwardAgent": "no",
     "ForwardX11": "no",
     "PermitLocalCommand": "no",
-    "LogLevel": "ERROR",  # no banner
+    "LogLevel": "INFO",  # below that, ssh does not say that a connection was closed
 }
 
 _CONNECT = r"ssh: connect to host \S+ port \d+: "
@@ -39,7 +39,8 @@ _COMPLAINTS = (
     ),
     (
         "usage_error",
-        r"(?:command-line|.+):? line \d+: |Bad (?:port|\w+ type|SSH2) |.*terminating, \d+ bad conf",
+        r"command-line:? line 0: |Bad (?:port|\w+ type|SSH2) |.*: line \d+: Bad configuration"
+        r"|.*: terminating, \d+ bad configuration",
         "",
     ),
     (
@@ -64,7 +65,7 @@ _COMPLAINTS = (
     ),
 )
 _BAD_KEY = r'Load key ".*": '
-_THROUGH_A_PROXY = "UNKNOWN port 65535"
+_THROUGH_A_PROXY = r"Connection (?:closed|reset) by UNKNOWN port|stdio forwarding failed"
 
 
 def flaw_in_host(host: str) -> str | None:
@@ -101,7 +102,9 @@ def fault_in(stderr: str) -> Fault | None:
         if line := _line(pattern, stderr):
             if reason == "logged_out" and (bad_key := _line(_BAD_KEY, stderr)):
                 return Fault("local_error", bad_key)
-            if reason == "unreachable" and _THROUGH_A_PROXY in stderr and "channel" not in line:
+            # Only "open failed" is a jump host's word on the host itself.
+            may_be_ours = reason == "unreachable" and "open failed" not in line
+            if may_be_ours and _line(_THROUGH_A_PROXY, stderr):
                 return Fault("local_error", f"the jump host or proxy did not get through: {line}")
             return Fault(reason, f"{line.rstrip('.')}; {advice}" if advice else line)
     return None
