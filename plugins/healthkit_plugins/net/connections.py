@@ -36,7 +36,7 @@ async def connect(
     except OSError as error:
         raise fault_for(error, str(endpoint), NotSent) from None
     try:
-        return await asyncio.get_running_loop().create_connection(
+        transport, opened = await asyncio.get_running_loop().create_connection(
             protocol,
             sock=connected,
             ssl=tls,
@@ -45,6 +45,10 @@ async def connect(
         )
     except OSError as error:
         raise handshake_fault(error, endpoint, tls) from None
+    if hasattr(transport, "max_size"):
+        # asyncio allocates 256 KiB for each read, a twentieth of the cost of an HTTP check.
+        transport.max_size = 64 << 10
+    return transport, opened
 
 
 def handshake_fault(
