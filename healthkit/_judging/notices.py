@@ -14,7 +14,7 @@ _MOST_LINES, _LONGEST_LINE = 30, 1000
 # A number is an HTTP status only after one of these: "HTTP 429", "code: 429", "GET URL: 429".
 _STATUS = (
     r"(?:(?:\bHTTP(?:/[\d.]+)?|status(?:[ _]?code)?|\berror(?: code)?|(?:^|[\"(])code)[ :=\"'(]+"
-    r"|\bE|://\S+: )"
+    r"|\bE|://\S+: |rejected \()"
 )
 _CREDENTIAL = r"(?:api[_ -]?key|token|credentials?)"
 
@@ -24,6 +24,7 @@ _NOTICES = {
     "local_error": (
         r"temporary failure in name resolution|network (?:is )?unreachable",
         r"lookup \S+ on \S+ (?:server misbehaving|(?:read|dial|write) udp)",
+        r"failed to lookup address information: try again",
         r"\bEAI_AGAIN\b|\bENETUNREACH\b",
         r"too many open files|no space left on device",
     ),
@@ -36,7 +37,7 @@ _NOTICES = {
         r"connection ?(?:was )?(?:refused|reset|timed out|error|failed)",
         r"connection to [^\n]{1,80} was refused|connect timeout|fetch failed",
         r"(?:could not|couldn't|cannot|can't|unable to|failed to) (?:connect|resolve host)",
-        r"error connecting|no route to host|no such host",
+        r"error connecting|can't reach the api|no route to host|no such host",
         r"name or service not known|nodename nor servname|i/o timeout",
         r"\bE(?:CONNREFUSED|CONNRESET|NOTFOUND|HOSTUNREACH|TIMEDOUT)\b",
     ),
@@ -80,7 +81,8 @@ _FRAMES = re.compile(r'^ +(?:File ".*\n(?:    .*\n)*|at .*\n)', re.MULTILINE)
 _ERROR_LINE = (
     r"^\W*(?:(?:[a-z][\w.-]*:? )?(?:API |[Ff]atal )?(?:Error|ERROR|error|fatal)(?: [a-z ]{1,30})?"
     r"(?: \(\w+\))?:|npm (?:error|ERR!)|An error occurred \(|curl: \(\d+\)|ssh: "
-    r"|Failed to authenticate[.:]|(?:Get|Post) \"http)"
+    r"|Failed to authenticate[.:]|(?:Get|Post) \"http|[a-z]+: .*\(HTTP \d{3}\)$"
+    r"|To get started with .* auth login$)"
 )
 # Any other line is taken clause by clause, and each must be a notice or advice from end to end.
 _BETWEEN_CLAUSES = re.compile(r"[.!:;,] +| +[·∙•—–-] +|\|")  # noqa: RUF001
@@ -181,12 +183,18 @@ def is_only_notice(text: str) -> bool:
     lines = [line.strip() for line in text.replace("\u2019", "'").split("\n") if line.strip()]
     if len(lines) > _MOST_LINES or max(map(len, lines)) > _LONGEST_LINE:
         return False
-    return not _pattern(_NARRATIVE).found_in(text) and all(map(_belongs_in_notice, lines))
+    if _pattern(_NARRATIVE).found_in(text):
+        return False
+    clauses = [clause for line in lines for clause in _clauses(line)]
+    others = [clause for clause in clauses if not _is_notice(clause)]
+    return len(others) < len(clauses) and all(map(_pattern(_ADVICE_CLAUSE).found_in, others))
 
 
-def _belongs_in_notice(line: str) -> bool:
+def _clauses(line: str) -> list[str]:
     if _pattern(_ERROR_LINE).found_in(line):
-        return True
-    notice, advice = _pattern(_NOTICE_CLAUSE), _pattern(_ADVICE_CLAUSE)
-    clauses = _BETWEEN_CLAUSES.split(re.sub(r"^[a-z]+: ", "", line))
-    return all(notice.found_in(clause) or advice.found_in(clause) for clause in clauses)
+        return [line]
+    return _BETWEEN_CLAUSES.split(re.sub(r"^[a-z]+: ", "", line))
+
+
+def _is_notice(clause: str) -> bool:
+    return _pattern(_ERROR_LINE).found_in(clause) or _pattern(_NOTICE_CLAUSE).found_in(clause)

@@ -4,10 +4,13 @@ import difflib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import healthkit
-from healthkit_plugins import clis
+from healthkit_plugins import clis, starters
 from healthkit_plugins.clis import login, preset
+
+starter = starters.cli_auth
 
 _FAILED = frozenset({"logged_out", "wrong_account"})
 _PRESETS_ONLY = ("executable", "args", "account", "expiry_warning")
@@ -46,18 +49,23 @@ class Options:
             hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(tools)}"
             yield f"tool: there is no preset {self.tool!r}; {hint}"
         else:
-            yield from self._problems_with(preset.load(self.tool).login)
+            yield from self._problems_with(preset.load(self.tool))
 
-    def _problems_with(self, tells: preset.Login | None) -> Iterator[str]:
-        if self.account is not None and not tells:
+    def _problems_with(self, cli: preset.Preset) -> Iterator[str]:
+        if self.account is not None and not (cli.login or (cli.ping and cli.ping.account)):
             yield f"account: {self.tool} does not say whose login the server accepted"
-        if self.expiry_warning is not None and not (tells and tells.expiry):
+        if self.expiry_warning is not None and not (cli.login and cli.login.expiry):
             yield f"expiry_warning: {self.tool} does not say when its token ends"
         for key in ("executable", "account"):
             if (value := getattr(self, key)) is not None and not value.strip():
                 yield f"{key} is empty"
         if any("\0" in word for word in (self.executable or "", *self.args)):
             yield "executable and args cannot hold a NUL character"
+
+
+class _Pinged(NamedTuple):
+    reply: clis.Reply
+    accounts: list[str]
 
 
 @healthkit.hookimpl
@@ -100,7 +108,14 @@ async def healthkit_run_check(
         system=None,
         folder=check.folder,
     )
-    return healthkit.Output(reply.text, measurements=reply.measurements, details=reply)
+    names = []
+    if options.account and not reply.verdict:
+        names = await login.accounts_behind_ping(
+            options.tool, context, options.executable, options.env
+        )
+    return healthkit.Output(
+        reply.text, measurements=reply.measurements, details=_Pinged(reply, names)
+    )
 
 
 @healthkit.hookimpl
@@ -109,13 +124,15 @@ async def healthkit_validate_output(
 ) -> healthkit.Verdict | None:
     if options.tool is None:
         return None
-    if isinstance(output.details, clis.Reply):
-        return output.details.verdict or _judge_reply(output.details)
+    if isinstance(output.details, _Pinged):
+        reply, names = output.details
+        return reply.verdict or _judge_account(options, names) or _judge_reply(reply)
     if isinstance(output.details, healthkit.Verdict):
         return output.details
     tells = preset.load(options.tool).login
     if tells and (names := login.accounts(tells, output)):
-        return _judge_login(options, tells, names, output.measurements.get(login.REMAINING))
+        wrong = _judge_account(options, names, ignore_case=tells.ignore_case)
+        return wrong or _judge_expiry(options, names[0], output.measurements.get(login.REMAINING))
     return healthkit.Verdict("unexpected_output", f"nothing shows that {options.tool} is logged in")
 
 
@@ -130,13 +147,20 @@ def _judge_reply(reply: clis.Reply) -> healthkit.Verdict:
     return healthkit.Verdict("unexpected_output", message, healthkit.State.DEGRADED)
 
 
-def _judge_login(
-    options: Options, tells: preset.Login, names: list[str], remaining: float | None
-) -> healthkit.Verdict:
-    who = f"logged in as {names[0]}"
-    fold = str.casefold if tells.ignore_case else str
-    if options.account and fold(options.account.strip()) not in map(fold, names):
-        return healthkit.Verdict("wrong_account", f"{who}, not as {options.account}")
+def _judge_account(
+    options: Options, names: list[str], *, ignore_case: bool = True
+) -> healthkit.Verdict | None:
+    fold = str.casefold if ignore_case else str
+    if not options.account or fold(options.account.strip()) in map(fold, names):
+        return None
+    if not names:
+        message = f"logged in, but {options.tool} names no account; is it using a key or a token?"
+        return healthkit.Verdict("no_evidence", message)
+    return healthkit.Verdict("wrong_account", f"logged in as {names[0]}, not as {options.account}")
+
+
+def _judge_expiry(options: Options, name: str, remaining: float | None) -> healthkit.Verdict:
+    who = f"logged in as {name}"
     warning = options.expiry_warning
     if warning is not None and remaining is not None and remaining <= warning:
         return healthkit.Verdict("expiring", f"{who}, but the token ends within {warning}")

@@ -1,18 +1,17 @@
 """Asking a model through a CLI, in a fresh folder, and reading its reply."""
 
-import contextlib
 import dataclasses
 import os
 import re
 import shlex
-import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import healthkit
 from healthkit_plugins.clis.preset import Ping, Preset, load
 from healthkit_plugins.clis.reading import Printed, cause, unexplained
+from healthkit_plugins.clis.scratch import fill, fresh_folder
 
 _ONE_WORD = "Reply with exactly one word: ok"
 # Without a system prompt of ours, these CLIs send their own, which is that of an agent.
@@ -54,13 +53,13 @@ async def ask(
         "prompt": _as_text(prompt or _ONE_WORD),
         "system": system or (_PLAIN_SYSTEM if prompt else _ONE_WORD),
     }
-    files = {name: _fill(text, values) for name, text in preset.ping.files.items()}
-    with _fresh_folder(files) as fresh:
+    files = {name: fill(text, values) for name, text in preset.ping.files.items()}
+    with fresh_folder(files) as fresh:
         values["folder"] = str(fresh)
-        arguments = [_fill(argument, values) for argument in preset.arguments]
+        arguments = [fill(argument, values) for argument in preset.arguments]
         choice = [preset.ping.model_flags[0], model] if model else []
         command = healthkit.Command([executable or tool, *arguments, *choice, *args])
-        own = {name: text and _fill(text, values) for name, text in preset.environment.items()}
+        own = {name: text and fill(text, values) for name, text in preset.environment.items()}
         return await _run(preset, _anchored(command, folder), context, {**own, **env}, fresh)
 
 
@@ -72,17 +71,13 @@ async def ask_command(
     folder: Path,
 ) -> Reply:
     """Run a user's own command, whose stdout is the reply."""
-    with _fresh_folder({}) as fresh:
+    with fresh_folder({}) as fresh:
         return await _run(_ANY_COMMAND, _anchored(command, folder), context, env, fresh)
 
 
 def _as_text(prompt: str) -> str:
     """A leading space keeps a prompt from being taken for a flag or a subcommand."""
     return f" {prompt}" if re.match(r"-|[a-z-]+\Z", prompt) else prompt
-
-
-def _fill(template: str, values: Mapping[str, str]) -> str:
-    return re.sub(r"\{(\w+)\}", lambda found: values.get(found[1], found[0]), template)
 
 
 def _anchored(command: healthkit.Command, folder: Path) -> healthkit.Command:
@@ -95,21 +90,6 @@ def _anchored(command: healthkit.Command, folder: Path) -> healthkit.Command:
     if "/" in program:
         program = str(folder.absolute() / os.path.expanduser(program))
     return healthkit.Command([program, *arguments])
-
-
-@contextlib.contextmanager
-def _fresh_folder(files: Mapping[str, str]) -> Iterator[Path]:
-    """It has a parent of its own, where a CLI can be told to put its temporary files."""
-    try:
-        with tempfile.TemporaryDirectory(prefix="healthkit-", ignore_cleanup_errors=True) as parent:
-            fresh = Path(parent, "ping")
-            fresh.mkdir()
-            for name, text in files.items():
-                (fresh / name).parent.mkdir(parents=True, exist_ok=True)
-                (fresh / name).write_text(text, encoding="utf-8")
-            yield fresh
-    except OSError as error:
-        raise healthkit.Fault("local_error", f"cannot use a temporary folder: {error}") from None
 
 
 def _contents(folder: Path) -> set[tuple[str, int]]:
@@ -131,10 +111,11 @@ async def _run(
     changed = sorted({name for name, _ in before ^ _contents(fresh)})
     reply = _read(preset.ping, printed)
     if changed:
-        wrote = f"changed {', '.join(changed[:5])} in its working folder"
+        wrote = f"a change to {', '.join(changed[:5])} in its working folder"
         reply = dataclasses.replace(reply, side_effect=wrote)
     if reply.side_effect:
-        return dataclasses.replace(reply, side_effect=f"{command.program} {reply.side_effect}")
+        message = f"{command.program} did more than reply: {reply.side_effect}"
+        return dataclasses.replace(reply, side_effect=message)
     if _is_from_a_model(reply, preset.ping, printed, context):
         return reply
     if known := cause(preset, printed, context):

@@ -8,8 +8,10 @@ from datetime import UTC, datetime
 import healthkit
 from healthkit_plugins.clis.preset import Login, load
 from healthkit_plugins.clis.reading import Printed, cause, first_case, unexplained
+from healthkit_plugins.clis.scratch import fill, fresh_folder
 
 REMAINING = "token_remaining_seconds"
+_NO_WAY_THROUGH = ("unreachable", "local_error", "server_error", "rate_limited")
 
 
 async def who_am_i(
@@ -25,15 +27,23 @@ async def who_am_i(
     preset = load(tool)
     login = preset.login
     assert login
+    environment = {**preset.environment, **env}
+    if login.network_test:
+        tried = await context.run([executable or tool, *login.network_test, *args], env=environment)
+        notice = context.recognise(tried) if tried.exit_code else None
+        if notice and notice.reason in _NO_WAY_THROUGH:
+            return dataclasses.replace(tried, details=notice)
     extra = login.expiry_arguments if with_expiry else []
-    output = await context.run(
-        [executable or tool, *preset.arguments, *extra, *args],
-        env={**preset.environment, **env},
-        private=login.token is not None,
-    )
+    with fresh_folder({}) as fresh:
+        arguments = [fill(argument, {"folder": str(fresh)}) for argument in preset.arguments]
+        output = await context.run(
+            [executable or tool, *arguments, *extra, *args],
+            env=environment,
+            private=login.token is not None,
+        )
     printed = Printed(_without_token(login, output))
     if not accounts(login, printed.output):
-        verdict = cause(preset, printed, context)
+        verdict = cause(preset, printed, context) or context.recognise(output, only=True)
         verdict = verdict or unexplained(f"{tool} named no account", printed, context, preset.error)
         return dataclasses.replace(printed.output, details=verdict)
     remaining = _seconds_remaining(login, printed)
@@ -42,6 +52,20 @@ async def who_am_i(
         measurements={} if remaining is None else {REMAINING: remaining},
         details=first_case(login.unless, printed.output, ""),
     )
+
+
+async def accounts_behind_ping(
+    tool: str,
+    context: healthkit.Context,
+    executable: str | None,
+    env: Mapping[str, healthkit.Secret],
+) -> list[str]:
+    """Whose login an LLM CLI has stored. None is named for an API key."""
+    preset = load(tool)
+    assert preset.ping
+    command = [executable or tool, *preset.ping.account_arguments]
+    output = await context.run(command, env={**preset.environment, **env})
+    return Printed(output).texts(preset.ping.account)
 
 
 def accounts(login: Login, output: healthkit.Output) -> list[str]:

@@ -1,6 +1,8 @@
 """What a file in `presets/` can say about a CLI. docs/presets.md explains each key."""
 
 import functools
+import os
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +24,7 @@ class Field(_Table, frozen=True, kw_only=True):
     json: str | None = None
     """JMESPath, over the list of JSON values in the output."""
     regex: str | None = None
-    """RE2; the value is the first group."""
+    """RE2; the value is the first group. With both, this is tried first."""
     per_unit: float = 1
     """What to divide a number by, such as 1000 for milliseconds."""
 
@@ -53,6 +55,8 @@ class Login(_Table, frozen=True, kw_only=True):
     expiry: Field | None = None
     """Seconds that are left, or an ISO 8601 time."""
     expiry_arguments: list[str] = []
+    network_test: list[str] = []
+    """Arguments to run first, if the preset's own retry for long where these fail at once."""
 
 
 class Ping(_Table, frozen=True, kw_only=True):
@@ -66,12 +70,17 @@ class Ping(_Table, frozen=True, kw_only=True):
     """Without it, stdout is the reply."""
     side_effect: Field | None = None
     measurements: dict[str, Field] = {}
+    account_arguments: list[str] = []
+    """A local question, asked once the ping has shown that the login is good."""
+    account: Field | None = None
 
 
 class Preset(_Table, frozen=True, kw_only=True):
     arguments: list[str]
     kinds: tuple[str, ...] = ("cli-auth",)
     version_arguments: tuple[str, ...] = ("--version",)
+    version_ends_at: str | None = None
+    """A character from which on the version line is not the same from run to run."""
     env: dict[str, str] = {}
     unset: list[str] = []
     how_to_log_in: str
@@ -79,6 +88,8 @@ class Preset(_Table, frozen=True, kw_only=True):
     ping: Ping | None = None
     error: Field | None = None
     """The CLI's final word on a failure, where the rest of its output would mislead."""
+    noise: str | None = None
+    """RE2 for the lines on stderr that read like a cause and are none."""
     status: Field | None = None
     """The HTTP status that goes with it."""
     errors: list[Case] = []
@@ -101,4 +112,9 @@ def tools_for(kind: str) -> tuple[str, ...]:
 
 
 def version_command(tool: str, executable: str | None) -> healthkit.Command:
-    return healthkit.Command([executable or tool, *load(tool).version_arguments])
+    preset = load(tool)
+    argv = [os.path.expanduser(executable or tool), *preset.version_arguments]
+    if end := preset.version_ends_at:
+        cut = f'echo "$said" | cut -f1 -d{shlex.quote(end)}'
+        return healthkit.Command(f"said=$({shlex.join(argv)}) && {cut}")
+    return healthkit.Command(argv)

@@ -30,8 +30,8 @@ class Printed:
         """The field's value, or None if the output does not have it."""
         if field and field.regex:
             pattern = healthkit.Pattern(field.regex)
-            found = pattern.search(self.output.stdout) or pattern.search(self.output.stderr)
-            return found[1] if found else None
+            if found := pattern.search(self.output.stdout) or pattern.search(self.output.stderr):
+                return found[1]
         if field and field.json:
             import jmespath
 
@@ -67,20 +67,29 @@ def _json_values(text: str) -> Iterator[Any]:
 
 def cause(preset: Preset, printed: Printed, context: healthkit.Context) -> healthkit.Verdict | None:
     """Why there is no answer, if the output says: a help dump, the preset's cases, a notice."""
-    general = context.recognise(printed.output)
+    general = context.recognise(_without_noise(printed.output, preset.noise))
     said = "\n".join(printed.texts(preset.error))
     if general and general.reason == "usage_error" and not said:
         return general
     status = int(printed.number(preset.status) or 0)
     output = dataclasses.replace(printed.output, status=status if 400 <= status < 600 else None)
     if said:
-        said += f" (HTTP {status})" if output.status and str(status) not in said else ""
+        said += f" (HTTP {status})" if output.status else ""
         general = context.recognise(healthkit.Output(said))
+        general = general and healthkit.Verdict(general.reason, said)
     cases = [case for case in preset.errors if not (general and case.fallback)]
     verdict = first_case(cases, output, said or quote(output, context)) or general
     if verdict and verdict.reason == "logged_out":
         return healthkit.Verdict("logged_out", f"{preset.how_to_log_in}: {verdict.message}")
     return verdict
+
+
+def _without_noise(output: healthkit.Output, noise: str | None) -> healthkit.Output:
+    if not noise:
+        return output
+    pattern = healthkit.Pattern(noise)
+    kept = (line for line in output.stderr.split("\n") if not pattern.found_in(line))
+    return dataclasses.replace(output, stderr="\n".join(kept))
 
 
 def first_case(cases: list[Case], output: healthkit.Output, said: str) -> healthkit.Verdict | None:
