@@ -93,10 +93,17 @@ def test_commands_in_the_docs_use_real_flags(page):
 
 def test_the_plugin_guide_works_as_written(box):
     guide = ROOT / "docs/plugins.md"
-    disk, unit, tests = blocks(guide, "python")
+    disk, unit, reporter, notifier, tests = blocks(guide, "python")
     box.write("plugins/disk.py", disk)
     box.config(blocks(guide, "toml")[0])
     assert box.verdicts() == {"root": "ok/passed"}
+    box.write("plugins/desktop.py", f"import healthkit\n{notifier}")
+    syslog = "import healthkit, types\nsyslog = types.SimpleNamespace(syslog=print)\n"
+    box.write("plugins/logged.py", syslog + reporter)
+    box.tool("notify-send", 'echo "$2" >shown')
+    full = blocks(guide, "toml")[0].replace("1000", str(10**18))
+    box.config(full, '[plugins.logged]\n[notify.me]\nkind = "desktop"')
+    assert "root failed" in box.cli("run", "--act").stderr and "FAILED" in box.lines("shown")[0]
     box.write("unit.py", unit)
     box.write("test_unit.py", tests)
     command = [sys.executable, "-m", "pytest", "-q"]

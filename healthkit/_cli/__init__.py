@@ -4,7 +4,6 @@ import importlib
 import io
 import os
 import sys
-from typing import NoReturn
 
 import click
 
@@ -65,7 +64,8 @@ def cli() -> None:
     """Health checks that say ok or failed only on evidence, or else why they could not run."""
 
 
-def main() -> NoReturn:
+def run_command_line() -> int:
+    """The exit code. Whatever is wrong with the call ends as a message, not a traceback."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
@@ -78,7 +78,7 @@ def main() -> NoReturn:
             warn(f"{error.filename or 'error'}: {error.strerror or error}")
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         code = REFUSED
-    sys.exit(code)
+    return code
 
 
 def _dispatch() -> int:

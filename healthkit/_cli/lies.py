@@ -4,8 +4,11 @@ import dataclasses
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import msgspec
+
 from healthkit._config.plans import Bound, Plan
-from healthkit._engine.pings import Ping, _Delivered, no_answer, takes_pings
+from healthkit._engine.attempt import Replay
+from healthkit._engine.pings import Ping, no_answer, takes_pings
 from healthkit._engine.pulse import Pulse
 from healthkit._model import WORKING, Fault, Output, State, Verdict
 from healthkit._rules import Rules, tables_of
@@ -89,7 +92,7 @@ async def believed_by(plan: Plan, pulse: Pulse) -> list[Believed]:
     return list(found.values())
 
 
-class _Replay(_Delivered):
+class _Replay(Replay):
     async def _ask(self, bound: Bound, output: Output) -> Verdict | None:
         try:
             return await super()._ask(bound, output)
@@ -118,7 +121,7 @@ def _on_text(plan: Plan) -> Plan:
         slow_after=None,
         treat={},
     )
-    return dataclasses.replace(plan, check=check)
+    return msgspec.structs.replace(plan, check=check)
 
 
 def _lies_for(plan: Plan) -> Iterator[Lie]:

@@ -6,7 +6,6 @@ import functools
 import signal
 import sys
 from collections.abc import Callable, Coroutine
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,12 +20,11 @@ from healthkit._values import Duration
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
 class Places:
     """Where the configuration and the state are. Each is looked for when it is first asked for."""
 
-    config_flag: Path | None
-    state_flag: Path | None
+    def __init__(self, config_flag: Path | None, state_flag: Path | None):
+        self.config_flag, self.state_flag = config_flag, state_flag
 
     @functools.cached_property
     def config(self) -> Path:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import click
+import msgspec
 
 from healthkit._cli.formats import columns
 from healthkit._cli.shared import Places, duration, run_until_signalled, with_places
@@ -68,7 +69,7 @@ def command(
     """
     [plan] = (each for each in select(places.load(), [name], target) if each.check.name == name)
     # A retry would hide the very fault that is looked for.
-    plan = dataclasses.replace(plan, check=dataclasses.replace(plan.check, retries=0))
+    plan = msgspec.structs.replace(plan, check=dataclasses.replace(plan.check, retries=0))
     if plan.kind.asks_model:
         warn(f"{name} asks a model, and is about to run {2 * times:,} times")
     with contextlib.closing(Store(places.state)) as store:

@@ -2,9 +2,11 @@
 
 import graphlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import msgspec
 
 from healthkit._check import SharedKeys
 from healthkit._config.files import read_files
@@ -32,15 +34,14 @@ class Settings:
     """A folder of single-file plugins."""
 
 
-@dataclass(frozen=True)
-class Config:
+class Config(msgspec.Struct, frozen=True):
     plans: dict[str, Plan]
     """The checks that run on a schedule, in the order of the files."""
-    templates: dict[str, Template] = field(default_factory=dict)
+    templates: dict[str, Template] = {}
     """The checks that need a target."""
-    notifiers: dict[str, Notifier] = field(default_factory=dict)
+    notifiers: dict[str, Notifier] = {}
     reporters: tuple[Bound, ...] = ()
-    settings: Settings = field(default_factory=Settings)
+    settings: Settings = msgspec.field(default_factory=Settings)
 
 
 class _Entry(NamedTuple):

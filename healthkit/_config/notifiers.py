@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+import msgspec
+
 from healthkit._config.options import read_options, readers
 from healthkit._config.plans import Bound, load_kind
 from healthkit._config.problems import Place
@@ -35,8 +37,7 @@ class DeadManKeys:
     """The limit for one ping."""
 
 
-@dataclass(frozen=True)
-class Notifier:
+class Notifier(msgspec.Struct, frozen=True):
     name: str
     sender: Bound
     folder: Path

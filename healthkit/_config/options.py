@@ -75,6 +75,7 @@ def read_options(
     except NameError as error:
         place.report(f"the plugin's Options have a type that it does not import: {error}")
         return None
+    table = {**_written_defaults(plain), **table}
     values = read_values(owner, table, place, folder, also_known)
     if owner is None or plain is None:
         return None
@@ -91,6 +92,14 @@ def read_options(
     except* (Exception, SystemExit) as group:
         place.report(f"the plugin's Options raised {summary(group.exceptions[0])}")
     return None
+
+
+@functools.cache
+def _written_defaults(owner: type | None) -> dict[str, str]:
+    """A default such as `"1h"` for a Duration is read as if the user had written it."""
+    fields = dataclasses.fields(owner) if owner else ()
+    own = [each for each in fields if readers(owner).get(each.name) in _OWN_TYPES.values()]
+    return {each.name: each.default for each in own if isinstance(each.default, str)}
 
 
 @functools.cache

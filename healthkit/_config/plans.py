@@ -4,9 +4,10 @@ import dataclasses
 import hashlib
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import msgspec
 
 from healthkit._check import LONGEST_RETRY_WAIT, Check, SharedKeys
 from healthkit._config.options import read_options, read_values, readers
@@ -28,8 +29,7 @@ class Bound(NamedTuple):
     options: Any
 
 
-@dataclass(frozen=True, slots=True)
-class Plan:
+class Plan(msgspec.Struct, frozen=True):
     """All that it takes to run and judge one check."""
 
     check: Check
@@ -67,12 +67,11 @@ def lock_wait(check: Check) -> float:
     return check.timeout if check.lock_wait is None else check.lock_wait
 
 
-@dataclass(frozen=True)
-class Planner:
+class Planner(msgspec.Struct, frozen=True):
     """What all the checks of one configuration have in common."""
 
     catalog: Catalog
-    defaults: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    defaults: Mapping[str, Any] = {}
     """Values of shared keys, already read."""
     everywhere: tuple[Bound, ...] = ()
     """The plugins that `[plugins.NAME]` turns on."""

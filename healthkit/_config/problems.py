@@ -2,7 +2,8 @@
 
 import json
 import re
-from dataclasses import dataclass, field
+
+import msgspec
 
 from healthkit._text import did_you_mean, one_line
 
@@ -19,13 +20,12 @@ class ConfigError(ValueError):
         super().__init__("\n".join(self.problems))
 
 
-@dataclass(frozen=True, slots=True)
-class Place:
+class Place(msgspec.Struct, frozen=True):
     """A key in a file. Every place that stems from one shares its list of problems."""
 
     file: str = ""
     keys: tuple[str | int, ...] = ()
-    problems: list[str] = field(default_factory=list)
+    problems: list[str] = []
 
     def __truediv__(self, key: str | int) -> "Place":
         return Place(self.file, (*self.keys, key), self.problems)

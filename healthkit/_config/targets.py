@@ -4,9 +4,10 @@ import dataclasses
 import itertools
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from healthkit._config.plans import Plan, Planner
 from healthkit._config.problems import ConfigError, Place
@@ -21,8 +22,7 @@ _SAMPLES = ("localhost", "http://localhost/", "localhost:1", "127.0.0.1", "1")
 _NOT_FILLED = ("kind", "probe_targets", "ok_if", "degraded_if", "failed_if", "depends_on")
 
 
-@dataclass(frozen=True)
-class Template:
+class Template(msgspec.Struct, frozen=True):
     name: str
     table: Mapping[str, Any]
     file: str
@@ -44,7 +44,7 @@ class Template:
         plan = self.planner.plan(self.name, _with_target(self.table, target), place, self.folder)
         place.raise_problems()
         assert plan
-        return dataclasses.replace(plan, target=target)
+        return msgspec.structs.replace(plan, target=target)
 
 
 def read_template(

@@ -12,7 +12,8 @@ from healthkit._engine.context import Context, Surroundings, Trace
 from healthkit._engine.pulse import Pulse
 from healthkit._judging.order import Judge, flaw_in, state_for
 from healthkit._model import Fault, Output, State, Undelivered, Verdict
-from healthkit._plugins.plugin import summary
+from healthkit._plugins.plugin import AWAIT_HINT, summary
+from healthkit._store.database import Store
 from healthkit._text import clean
 from healthkit._threads import cancel, in_thread
 from healthkit._values import Duration
@@ -152,7 +153,21 @@ class Attempt:
         return verdict
 
 
+class Replay(Attempt):
+    """An attempt whose output is already there."""
+
+    def __init__(self, plan: Plan, output: Output):
+        super().__init__(plan, Surroundings(Store(None), {}), Trace())
+        self._delivered = self.output = output
+
+    async def _gather(self, timeout: float) -> Output:
+        return self._delivered
+
+
 def _flaw_in_output(output: object) -> str | None:
+    if asyncio.iscoroutine(output):
+        output.close()
+        return f"returned a coroutine; {AWAIT_HINT}"
     if not isinstance(output, Output):
         return f"returned {type(output).__name__}, not a healthkit.Output"
     if not isinstance(output.stdout, str) or not isinstance(output.stderr, str):

@@ -4,9 +4,10 @@ import os
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from healthkit._check import Check
 from healthkit._judging.notices import find_notice
@@ -25,24 +26,22 @@ Env = Mapping[str, str | Secret | None]
 _MOST_NOTED = 8
 
 
-@dataclass(slots=True)
-class Surroundings:
+class Surroundings(msgspec.Struct):
     """What all the calls of one process share."""
 
     store: Store
-    environment: dict[bytes, bytes] = field(default_factory=plain_environment)
+    environment: dict[bytes, bytes] = msgspec.field(default_factory=plain_environment)
     start_process: Callable[[Command, int], Process] = Process
 
 
-@dataclass(slots=True)
-class Trace:
+class Trace(msgspec.Struct):
     """What a call did, as far as the core could see."""
 
-    ran: list[str] = field(default_factory=list)
+    ran: list[str] = []
     program: str = ""
     env: Env | None = None
     printed: Output | None = None
-    threads: list[Future[Any]] = field(default_factory=list)
+    threads: list[Future[Any]] = []
     on_program: Callable[[str], None] | None = None
 
 

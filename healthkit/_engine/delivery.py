@@ -7,8 +7,9 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
+
+import msgspec
 
 from healthkit._check import Check
 from healthkit._config.notifiers import Notifier
@@ -55,8 +56,7 @@ def outcome_of(error: Undelivered | None) -> tuple[ledger.Outcome, str]:
     return "lost" if error.lost else "refused", one_line(str(error), 300)
 
 
-@dataclass(slots=True)
-class _Trouble:
+class _Trouble(msgspec.Struct):
     """A notifier's failures since it last delivered. Each process finds them out for itself."""
 
     failures: int = 0

@@ -10,7 +10,6 @@ import os
 import re
 import time
 from collections import deque
-from dataclasses import dataclass, field
 
 import msgspec
 
@@ -42,12 +41,11 @@ class _Job(msgspec.Struct):
     ended_at: float | None = None
 
 
-@dataclass(slots=True)
-class _Look:
-    processes: dict[str, _Processes] = field(default_factory=dict)
-    ended_jobs: dict[str, dict[str, _Job]] = field(default_factory=dict)
+class _Look(msgspec.Struct):
+    processes: dict[str, _Processes] = {}
+    ended_jobs: dict[str, dict[str, _Job]] = {}
     """By program, then by name."""
-    running_jobs: dict[int, str] = field(default_factory=dict)
+    running_jobs: dict[int, str] = {}
     taken_at: float = 0.0
 
 

@@ -6,15 +6,13 @@ import time
 from dataclasses import dataclass, field
 
 from healthkit._config.plans import Plan
-from healthkit._engine.attempt import Attempt
-from healthkit._engine.context import Surroundings, Trace
+from healthkit._engine.attempt import Replay
 from healthkit._engine.pulse import Pulse
 from healthkit._engine.results import STORED_OUTPUT_BYTES
 from healthkit._judging.order import recognise
 from healthkit._model import WORKING, Output, State, Verdict
 from healthkit._rules import Rules, tables_of
 from healthkit._store import pings
-from healthkit._store.database import Store
 from healthkit._text import clean, excerpt, one_line
 
 LARGEST_BODY = 1 << 20
@@ -100,7 +98,7 @@ async def judge(plan: Plan | None, ping: Ping) -> Verdict | None:
     if plan is None:
         return None
     ping = ping.within(plan.check.max_output)
-    attempt = _Delivered(plan, ping.output())
+    attempt = Replay(plan, ping.output())
     await attempt.run(Pulse(), plan.check.timeout)
     if ping.cut and not _stands_whatever_follows(plan, ping, attempt.verdict):
         limit = f"max_output ({plan.check.max_output:,} bytes; for /ping at most 1 MiB)"
@@ -108,17 +106,6 @@ async def judge(plan: Plan | None, ping: Ping) -> Verdict | None:
         state = plan.check.treat.get("output_too_large", State.COULD_NOT_RUN)
         return Verdict("output_too_large", message, State(state))
     return attempt.verdict
-
-
-class _Delivered(Attempt):
-    """An attempt whose output is already there."""
-
-    def __init__(self, plan: Plan, output: Output):
-        super().__init__(plan, Surroundings(Store(None), {}), Trace())
-        self._delivered = self.output = output
-
-    async def _gather(self, timeout: float) -> Output:
-        return self._delivered
 
 
 def _stands_whatever_follows(plan: Plan, ping: Ping, verdict: Verdict) -> bool:

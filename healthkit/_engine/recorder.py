@@ -4,7 +4,8 @@ import asyncio
 import sqlite3
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+
+import msgspec
 
 from healthkit._config.plans import Plan
 from healthkit._engine.events import advance, compose
@@ -19,8 +20,7 @@ _PRUNE_EVERY_SECONDS = 10.0
 _MOST_KEPT_UNSTORED = 10_000
 
 
-@dataclass(slots=True)
-class Record:
+class Record(msgspec.Struct):
     """A result on its way through the store to the reporters."""
 
     plan: Plan

@@ -4,8 +4,9 @@ import dataclasses
 import itertools
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
+
+import msgspec
 
 from healthkit._config.plans import Plan
 from healthkit._engine.attempt import Attempt
@@ -18,14 +19,13 @@ MOST_MEASUREMENTS = 256
 STORED_OUTPUT_BYTES = 2048
 
 
-@dataclass(slots=True)
-class Run:
+class Run(msgspec.Struct):
     """A result, with what the record and the metrics need besides."""
 
     result: Result
-    evidence: Evidence = field(default_factory=Evidence)
-    attempt_states: list[State] = field(default_factory=list)
-    started: float = field(default_factory=time.monotonic)
+    evidence: Evidence = msgspec.field(default_factory=Evidence)
+    attempt_states: list[State] = []
+    started: float = msgspec.field(default_factory=time.monotonic)
 
 
 def now() -> datetime:

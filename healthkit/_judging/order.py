@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+import msgspec
 
 from healthkit._check import Check
 from healthkit._judging.notices import find_notice, is_only_notice
@@ -69,8 +70,7 @@ def recognise(output: Output, program: str = "", *, only: bool = False) -> Verdi
     return find_notice(alone) if is_only_notice(text) else None
 
 
-@dataclass(slots=True)
-class Judge:
+class Judge(msgspec.Struct):
     """Judges one output, and notes each step for `healthkit explain`."""
 
     check: Check

@@ -96,12 +96,18 @@ class Catalog:
         if not any(map(plugin.has, group.hooks)):
             hooks = " or ".join(group.hooks)
             raise _WrongGroup(f"{plugin} is not a {group.noun}: it needs the hook {hooks}")
+        if group is Group.PLUGINS and plugin.has("healthkit_run_check"):
+            raise _WrongGroup(f'{plugin} is a kind; name it in a check, as kind = "{name}"')
         return plugin
 
     def _only_source(self, group: Group, name: str) -> Path | importlib.metadata.EntryPoint:
         sources: list[Path | importlib.metadata.EntryPoint] = []
         sources += self._installed[group.entry_points].get(name, ())
         sources += [self._files[name]] if name in self._files else []
+        elsewhere = [other for other, named in self._installed.items() if name in named]
+        if not sources and elsewhere:
+            where = f"its entry point is in {elsewhere[0]}, not in {group.entry_points}"
+            raise PluginError(f"{name!r} is not a {group.noun}: {where}")
         if not sources:
             raise PluginError(
                 f"unknown {group.noun} {name!r}{did_you_mean(name, self.names(group))}"
@@ -125,6 +131,9 @@ def _import(name: str, source: Path | importlib.metadata.EntryPoint) -> Plugin:
     except (Exception, SystemExit) as error:
         missing = isinstance(error, ModuleNotFoundError)
         mend = "install what it needs beside healthkit" if missing else "mend or upgrade it"
+        sibling = f"{getattr(error, 'name', '')}.py"
+        if missing and isinstance(source, Path) and (source.parent / sibling).exists():
+            mend = "files in plugin_dir cannot import each other, so make them a package"
         cause = f"cannot be imported: {summary(error)}; {mend}"
         raise PluginError(f"plugin {name} ({_origin(source)}) {cause}") from error
     stamp = str(source.stat().st_mtime_ns) if isinstance(source, Path) else ""

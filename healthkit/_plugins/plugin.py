@@ -16,6 +16,7 @@ from healthkit._text import did_you_mean
 from healthkit._threads import run_loop, start_thread
 
 HOOKS = [name for name in vars(hookspecs) if name.startswith("healthkit_")]
+AWAIT_HINT = "make the hook `async def`, and `await` the call"
 _OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOSPC)
 
 
@@ -99,7 +100,8 @@ class Plugin:
     def _as_fault(self, error: BaseException) -> Fault:
         if isinstance(error, OSError) and error.errno in _OUT_OF_RESOURCES:
             return Fault("local_error", f"this machine is short of resources: {error.strerror}")
-        return Fault("plugin_error", f"{self} raised {summary(error)}")
+        hint = f"; {AWAIT_HINT}" if "'coroutine' object" in str(error) else ""
+        return Fault("plugin_error", f"{self} raised {summary(error)}{hint}")
 
     def _vet(self, manager: pluggy.PluginManager) -> None:
         """Refuse what pluggy would accept, but what could turn off a hook or overrule a veto."""

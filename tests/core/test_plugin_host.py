@@ -178,3 +178,25 @@ def test_a_hung_reporter_delays_no_check_and_errors_are_counted(box):
     served = box.serve()
     eventually(lambda: served.value("healthkit_reporter_errors_total", reporter="broken") >= 5)
     assert served.stop() == 0
+
+
+def test_a_kind_cannot_be_turned_on_as_a_validator(box):
+    install(box, gauge=judging("return Verdict('rule_matched')"))
+    box.config(LOCAL, SOUND, "[plugins.gauge]")
+    assert "is a kind" in box.cli("run").stderr
+    assert box.cli("plugins").stdout.count("gauge.py") == 1
+
+
+def test_a_default_written_as_text_is_converted_and_a_missing_await_is_named(box):
+    options = "@dataclass\nclass Options:\n  age: Duration = '1h'\n"
+    install(
+        box,
+        aged=options
+        + hook("def healthkit_run_check(options)", "return Output(f'{options.age + 1}')"),
+        hasty=hook("def healthkit_run_check(context)", "return context.run('true')"),
+    )
+    box.config(
+        LOCAL, '[checks.a]\nkind = "aged"\nok_if.equals = "3601.0"\n[checks.b]\nkind = "hasty"'
+    )
+    results = box.run()
+    assert results["a"]["state"] == "ok" and "`async def`" in results["b"]["message"]
