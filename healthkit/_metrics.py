@@ -6,7 +6,7 @@ keeps what it produced, so that a scrape redoes no more than what has changed.
 
 import functools
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from prometheus_client import exposition
@@ -134,6 +134,10 @@ def _label_text(name: str, value: str) -> str:
     return render([metric]).decode().partition("{")[2].rpartition("}")[0]
 
 
+# Counts and status codes repeat from check to check.
+_number = functools.lru_cache(maxsize=256)(floatToGoString)
+
+
 @functools.cache
 def _heading(family: Family, open_metrics: bool) -> bytes:
     return render([family.empty()], open_metrics=open_metrics).removesuffix(_END)
@@ -161,12 +165,13 @@ class _Lines:
                 self.texts[index] = "".join(self._lines(FAMILIES[index], new)).encode()
         self.result, self.samples = result, samples
 
-    def _lines(self, family: Family, samples: Samples) -> Iterator[str]:
+    def _lines(self, family: Family, samples: Samples) -> list[str]:
         name, label, _ = family
         before, after = self.around[label]
-        for key, value in samples:
-            own = _label_text(label, key) if label else ""
-            yield f"{name}{{{before}{own}{after}}} {floatToGoString(value)}\n"  # type: ignore[no-untyped-call]
+        return [
+            f"{name}{{{before}{_label_text(label, key) if label else ''}{after}}} {_number(value)}\n"
+            for key, value in samples
+        ]
 
 
 def _around(pairs: list[tuple[str, str]], label: str | None) -> tuple[str, str]:

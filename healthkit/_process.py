@@ -1,20 +1,20 @@
 """Running a command so that it cannot hang us, flood us or leave a process behind."""
 
 import asyncio
-import contextlib
 import errno
 import os
 import signal
 import subprocess
-import time
 from collections.abc import Mapping
 from pathlib import Path
 
 from healthkit._model import Fault, Output
+from healthkit._strays import signal_all, strays_of
 from healthkit._text import clean, one_line
 from healthkit._threads import start_thread
 from healthkit._values import Command
 
+_QUICK_SECONDS = 0.02
 _TERM_GRACE_SECONDS = 0.25
 _DROPPED = frozenset({b"LANGUAGE", b"FORCE_COLOR", b"CLICOLOR_FORCE", b"GH_FORCE_TTY"})
 _PLAIN = {b"LANG": b"C.UTF-8", b"LC_ALL": b"C.UTF-8", b"NO_COLOR": b"1"}
@@ -38,7 +38,8 @@ class Process:
         self._stdout, self._stderr = bytearray(), bytearray()
         self._pipes: dict[int, bytearray] = {}
         self._pidfd: int | None = None
-        self._exited = False
+        self._exited = self._draining = False
+        self._start_draining: asyncio.TimerHandle | None = None
         self._wake: asyncio.Future[None] = self._loop.create_future()
 
     def printed(self) -> Output:
@@ -95,7 +96,8 @@ class Process:
     def _watch(self, child: subprocess.Popen[bytes]) -> None:
         for pipe in self._pipes:
             os.set_blocking(pipe, False)
-            self._loop.add_reader(pipe, self._read, pipe)
+        # Most commands end at once and print less than a pipe holds: one wake-up does for them.
+        self._start_draining = self._loop.call_later(_QUICK_SECONDS, self._drain)
         try:
             self._pidfd = os.pidfd_open(child.pid)
         except (AttributeError, OSError):  # macOS, or an old kernel
@@ -103,6 +105,11 @@ class Process:
             waiting.add_done_callback(lambda _: self._on_exit())
         else:
             self._loop.add_reader(self._pidfd, self._on_exit)
+
+    def _drain(self) -> None:
+        self._draining = not self._exited
+        for pipe in self._pipes if self._draining else ():
+            self._loop.add_reader(pipe, self._read, pipe)
 
     def _read(self, pipe: int) -> None:
         """Read until the pipe is empty. `max_output` bounds the time that this can take."""
@@ -129,13 +136,13 @@ class Process:
         for pipe in list(self._pipes):
             self._read(pipe)
         # Only a command that is cut short, or whose pipes are still held, is worth a search.
-        strays = _strays(child.pid) if self._pipes or not self._exited else []
+        strays = strays_of(child.pid) if self._pipes or not self._exited else []
         try:
             if not self._exited:
-                _signal(child.pid, [], signal.SIGTERM)
+                signal_all(child.pid, [], signal.SIGTERM)
                 await self._wait_for_exit()
         finally:
-            _signal(child.pid, strays, signal.SIGKILL)
+            signal_all(child.pid, strays, signal.SIGKILL)
             self._close_pipes()
             self._close_pidfd()
             if self._exited:
@@ -148,11 +155,14 @@ class Process:
         await asyncio.wait([self._wake], timeout=_TERM_GRACE_SECONDS)
 
     def _close(self, pipe: int) -> None:
-        self._loop.remove_reader(pipe)
+        if self._draining:
+            self._loop.remove_reader(pipe)
         del self._pipes[pipe]
         os.close(pipe)
 
     def _close_pipes(self) -> None:
+        if self._start_draining:
+            self._start_draining.cancel()
         for pipe in list(self._pipes):
             self._close(pipe)
 
@@ -199,50 +209,3 @@ def _fault_for(error: OSError | ValueError, program: str, cwd: Path) -> Fault:
         return Fault("tool_missing", f"{program!r} cannot be executed: {hint}")
     hint = "put each argument in quotes of its own" if " " in program else "is it on PATH?"
     return Fault("tool_missing", f"{program!r} was not found; {hint}")
-
-
-def _signal(group: int, others: list[int], number: int) -> None:
-    for target in (-group, *others):
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.kill(target, number)
-
-
-def _strays(leader: int) -> list[int]:
-    """Processes that left the leader's group: the rest of its session, and its descendants."""
-    try:
-        children, sessions = _family_tree.look()
-    except (OSError, ImportError):  # no descriptors left: the group will have to do
-        return []
-    found = {leader, *sessions.get(leader, ())}
-    pending = list(found)
-    while pending:
-        new = set(children.get(pending.pop(), ())) - found
-        found |= new
-        pending += new
-    return list(found - {leader})
-
-
-class _FamilyTree:
-    """Who is whose child, and in which session. Many timeouts at once share one look."""
-
-    def __init__(self) -> None:
-        self._good_until = 0.0
-        self._children: dict[int, list[int]] = {}
-        self._sessions: dict[int, list[int]] = {}
-
-    def look(self) -> tuple[dict[int, list[int]], dict[int, list[int]]]:
-        import psutil
-
-        started = time.monotonic()
-        if started >= self._good_until:
-            self._children, self._sessions = {}, {}
-            for pid in psutil.pids():
-                with contextlib.suppress(psutil.Error, ProcessLookupError, PermissionError):
-                    self._sessions.setdefault(os.getsid(pid), []).append(pid)
-                    self._children.setdefault(psutil.Process(pid).ppid(), []).append(pid)
-            # Looking takes at most a tenth of our time, however many processes there are.
-            self._good_until = started + min(10 * (time.monotonic() - started), 1.0)
-        return self._children, self._sessions
-
-
-_family_tree = _FamilyTree()

@@ -44,6 +44,13 @@ _ON_MEASUREMENTS = frozenset({"above", "below"})
 _POSITIVE = frozenset({"contains", "line", "regex", "equals", "max_words", "json", "json_schema"})
 
 
+def _as_written(value: Any) -> str:
+    needs_escapes = isinstance(value, str) and ("\\" in value or '"' in value)
+    if needs_escapes and "'" not in value and value.isprintable():
+        return f"'{value}'"
+    return json.dumps(value, ensure_ascii=False)
+
+
 def _matchers(table: Table, where: str, problems: list[tuple[str, str]]) -> Iterator[Matcher]:
     source = table.get("source")
     if source not in (None, "stdout", "stderr"):
@@ -59,7 +66,7 @@ def _matchers(table: Table, where: str, problems: list[tuple[str, str]]) -> Iter
             several = name in TAKE_A_LIST_OF_TEXTS and isinstance(value, list)
             for item in value if several else [value]:
                 test = MATCHERS[name](item, source)
-                shown = "…" if name == "json_schema" else json.dumps(item, ensure_ascii=False)
+                shown = "…" if name == "json_schema" else _as_written(item)
                 yield Matcher(name, item, test, f"{name} = {shown}")
         except ValueError as error:
             problems.append((f"{where}.{name}", str(error)))

@@ -47,7 +47,7 @@ class Secret:
         """The value if it stands in the configuration itself, so that it can be checked at load."""
         self._env, self._file = env, file
         if literal is not None:
-            _hide_password(literal) if public else _masks.add(literal)
+            _hide_password(literal) if public else masks.add(literal)
         else:
             # Any check or job could print it before its first use, which reports what is wrong.
             with contextlib.suppress(Fault):
@@ -61,7 +61,7 @@ class Secret:
         if not value:
             where = self._file or f"the environment variable {self._env}"
             raise Fault("local_error", f"{where} is {'empty' if self._file else 'not set'}")
-        _masks.add(value)
+        masks.add(value)
         return value
 
     @staticmethod
@@ -86,6 +86,8 @@ class _Masks:
         self._values: set[str] = set()
         self._spellings: set[str] = set()
         self._pattern: Any = None
+        self.revision = 0
+        """Goes up with each new secret, which outdates whatever was masked before."""
         self._lock = threading.Lock()
 
     def add(self, value: str) -> None:
@@ -94,6 +96,7 @@ class _Masks:
                 self._values.add(value)
                 self._spellings.update(_spellings(value.strip()))
                 self._pattern = None
+                self.revision += 1
 
     def apply(self, text: str) -> str:
         pattern = self._pattern or self._compile()
@@ -144,8 +147,8 @@ def _passwords(url: str) -> set[str]:
 def _hide_password(text: str) -> None:
     if "@" in text:
         for password in _passwords(text):
-            _masks.add(password)
+            masks.add(password)
 
 
-_masks = _Masks()
-mask = _masks.apply
+masks = _Masks()
+mask = masks.apply

@@ -1,10 +1,11 @@
 """Making a tool's text fit to be judged, shown and stored."""
 
 import contextlib
+import functools
 import re
 import sys
 
-from healthkit._secrets import mask
+from healthkit._secrets import mask, masks
 
 MESSAGE_BYTES = 1024
 
@@ -15,6 +16,7 @@ _UNPRINTABLE = re.compile(
 )
 # Masking looks this far past a cut, so that the cut cannot leave half a secret behind.
 _MARGIN = 8192
+_SHORT = 200
 
 
 def clean(text: str) -> str:
@@ -31,6 +33,18 @@ def printable(text: str) -> str:
 
 def one_line(text: str, limit: int = MESSAGE_BYTES) -> str:
     """Printable text on one line, of at most `limit` bytes."""
+    if len(text) <= _SHORT:
+        return _recent_line(text, limit, masks.revision)
+    return _line(text, limit)
+
+
+@functools.lru_cache(maxsize=8192)
+def _recent_line(text: str, limit: int, masks_revision: int) -> str:
+    """A check says the same few things with every run."""
+    return _line(text, limit)
+
+
+def _line(text: str, limit: int) -> str:
     data = " ".join(printable(text.lstrip()[: limit + _MARGIN]).split()).encode()
     if len(data) <= limit:
         return data.decode()

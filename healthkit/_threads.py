@@ -67,6 +67,23 @@ def _say_in_one_line(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -
 _warn_once = functools.lru_cache(maxsize=1)(warn)
 
 
+async def wait_for_end(task: asyncio.Task[Any], seconds: float) -> None:
+    """`asyncio.wait` for one task, at half its cost. The task is not cancelled."""
+    loop = task.get_loop()
+    over = loop.create_future()
+
+    def end(_: object = None) -> None:
+        if not over.done():
+            over.set_result(None)
+
+    timer = loop.call_later(seconds, end)
+    task.add_done_callback(end)
+    try:
+        await over
+    finally:
+        timer.cancel()
+
+
 async def cancel(tasks: set[asyncio.Task[Any]], grace: float = GRACE_SECONDS) -> None:
     """Cancel tasks, and give them a moment to clean up."""
     for task in tasks:

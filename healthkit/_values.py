@@ -49,7 +49,7 @@ def _parse_duration(text: str) -> float:
 class Command:
     """A command line. A list is a program with its arguments; a string goes to `sh -c`."""
 
-    __slots__ = ("argv", "script")
+    __slots__ = ("_text", "argv", "program", "script")
 
     def __init__(self, command: str | Sequence[str]):
         words = [command] if isinstance(command, str) else command
@@ -63,20 +63,21 @@ class Command:
         """The shell string, or None for a list."""
         self.argv: tuple[str, ...] = ("/bin/sh", "-c", *words) if self.script else tuple(words)
         """What is started."""
-
-    @property
-    def program(self) -> str:
+        self.program: str = _program_of(self.script.split() if self.script else self.argv)
         """The name of the program; for a shell string, of the first one in it."""
-        words = self.script.split() if self.script else self.argv
-        skipped = ("exec", "env", "command", "nice", "nohup")
-        first = next((word for word in words if "=" not in word and word not in skipped), words[0])
-        return os.path.basename(first.strip("\"'();"))
+        self._text = self.script or shlex.join(self.argv)
 
     def __str__(self) -> str:
-        return self.script or shlex.join(self.argv)
+        return self._text
 
     def __repr__(self) -> str:
         return f"Command({self.script or list(self.argv)!r})"
+
+
+def _program_of(words: Sequence[str]) -> str:
+    skipped = ("exec", "env", "command", "nice", "nohup")
+    first = next((word for word in words if "=" not in word and word not in skipped), words[0])
+    return os.path.basename(first.strip("\"'();"))
 
 
 class Pattern:

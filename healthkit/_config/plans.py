@@ -41,19 +41,19 @@ class Plan(msgspec.Struct, frozen=True):
     """The reporters that own a sub-table of the check, in the order in which they run."""
     fingerprint: str
     """Changes with anything that could change a result."""
+    lifetime: float
+    """How long a result counts."""
     target: str | None = None
 
-    @property
-    def lifetime(self) -> float:
-        """How long a result counts: two intervals and the longest possible run."""
-        check = self.check
-        longest = check.timeout * (check.retries + 1) + LONGEST_RETRY_WAIT * max(
-            check.retries - 8, 0
-        )
-        longest += sum(retry_pause(check, retry) for retry in range(min(check.retries, 8)))
-        longest += lock_wait(check) if check.lock else 0
-        longest += min(check.timeout, VERSION_TIMEOUT) if check.version_command else 0
-        return 2 * check.interval + longest
+
+def _lifetime(check: Check) -> float:
+    """Two intervals and the longest possible run."""
+    longest = check.timeout * (check.retries + 1)
+    # A `Retry-After` can stretch any pause, but a stale result is no false one.
+    longest += sum(retry_pause(check, retry) for retry in range(check.retries))
+    longest += lock_wait(check) if check.lock else 0
+    longest += min(check.timeout, VERSION_TIMEOUT) if check.version_command else 0
+    return 2 * check.interval + longest
 
 
 def retry_pause(check: Check, retry: int) -> float:
@@ -102,13 +102,15 @@ class Planner(msgspec.Struct, frozen=True):
             return None
         actions = [each for each in extras if each.plugin.has("healthkit_report_result")]
         stamps = [each.plugin.stamp for each in (owner, *others)]
+        check = Check(name=name, kind=plugin.name, folder=folder, **values)
         return Plan(
-            Check(name=name, kind=plugin.name, folder=folder, **values),
+            check,
             kind,
             owner,
             tuple(sorted(validators, key=lambda each: each.plugin.name)),
             tuple(sorted(actions, key=_turn)),
             _digest((sorted(table.items()), str(folder), self.stamp, stamps)),
+            _lifetime(check),
         )
 
     def _sort_keys(

@@ -15,7 +15,7 @@ from healthkit._model import Fault, Output, State, Undelivered, Verdict
 from healthkit._plugins.plugin import AWAIT_HINT, summary
 from healthkit._store.database import Store
 from healthkit._text import clean
-from healthkit._threads import cancel, in_thread
+from healthkit._threads import cancel, in_thread, wait_for_end
 from healthkit._values import Duration
 
 _TOO_LARGE_FOR_THE_LOOP = 256 << 10
@@ -42,7 +42,7 @@ class Attempt:
         started, mark = time.monotonic(), pulse.start()
         task = self._task = asyncio.create_task(self._guarded(timeout))
         try:
-            await asyncio.wait([task], timeout=timeout)
+            await wait_for_end(task, timeout)
         finally:
             self.seconds, lost = time.monotonic() - started, pulse.stop(mark)
             in_time = task.done() and not task.cancelled() and self.seconds <= timeout

@@ -152,7 +152,7 @@ class Judge(msgspec.Struct):
         if own or not outcome or not outcome.held:
             return None
         if outcome.why:
-            return Verdict("passed", outcome.why)
+            return Verdict("passed", f"ok_if held: {outcome.why}")
         return Verdict("passed", self._ending() or "ok_if held")
 
     def _ending(self) -> str:
