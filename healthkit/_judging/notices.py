@@ -9,7 +9,7 @@ from healthkit._model import Output, Verdict
 from healthkit._values import Pattern
 
 _END_CHARACTERS = 8192
-_LONGEST_JSON = 1 << 20
+_LONGEST_JSON, _MOST_EVENTS = 1 << 20, 200
 _MOST_LINES, _LONGEST_LINE = 30, 1000
 # A number is an HTTP status only after one of these: "HTTP 429", "code: 429", "GET URL: 429".
 _STATUS = (
@@ -53,6 +53,7 @@ _NOTICES = {
         r"(?:usage|session|daily|weekly|\d+-hour) limit reached",
         r"(?:hit|reached) (?:your|the) (?:\w+ ){0,2}limit",
         r"resource(?:_| has been )exhausted|exhausted your (?:\w+ )?(?:quota|capacity)",
+        r"temporarily limiting requests|exceed your (?:\S+ )?rate limit",
         _STATUS + r"429\b",
     ),
     "server_error": (
@@ -69,8 +70,13 @@ _NOTICES = {
         r"api key (?:is )?not valid|no (?:api )?key found|unable to locate credentials",
         r"access token could not be refreshed|do not currently have an active account",
         r"failed to authenticate|authentication[_ ](?:failed|error)|\bunauthori[sz]ed\b",
+        r"\((?:ExpiredToken|InvalidClientTokenId)\)|must specify the \w+_API_KEY",
         _STATUS + r"401\b",
     ),
+    # What an LLM CLI prints on stdout, where its reply should be.
+    "timeout": (r"^request timed out(?:\.|$)",),
+    "usage_error": (r"^there's an issue with the selected model",),
+    "unexpected_output": (r"^API Error: ",),
 }
 _ANY_NOTICE = "|".join(phrase for phrases in _NOTICES.values() for phrase in phrases)
 
@@ -82,6 +88,7 @@ _ERROR_LINE = (
     r"^\W*(?:(?:[a-z][\w.-]*:? )?(?:API |[Ff]atal )?(?:Error|ERROR|error|fatal)(?: [a-z ]{1,30})?"
     r"(?: \(\w+\))?:|npm (?:error|ERR!)|An error occurred \(|curl: \(\d+\)|ssh: "
     r"|Failed to authenticate[.:]|(?:Get|Post) \"http|[a-z]+: .*\(HTTP \d{3}\)$"
+    r"|Request timed out\. If the API|There's an issue with the selected model \("
     r"|To get started with .* auth login$)"
 )
 # Any other line is taken clause by clause, and each must be a notice or advice from end to end.
@@ -141,7 +148,7 @@ def _json_error(text: str) -> str | None:
     text = text.strip()
     if not text.startswith(("{", "[")) or len(text) > _LONGEST_JSON:
         return None
-    value = _parsed(text) or [_parsed(line) for line in text.split("\n")]
+    value = _parsed(text) or [_parsed(line) for line in text.split("\n", _MOST_EVENTS)]
     events = value if isinstance(value, list) else [value]
     if not all(isinstance(event, dict) for event in events) or any(map(_is_answer, events[:-1])):
         return None
@@ -193,7 +200,7 @@ def is_only_notice(text: str) -> bool:
 def _clauses(line: str) -> list[str]:
     if _pattern(_ERROR_LINE).found_in(line):
         return [line]
-    return _BETWEEN_CLAUSES.split(re.sub(r"^[a-z]+: ", "", line))
+    return _BETWEEN_CLAUSES.split(re.sub(r"^(?:[a-z]+|Hint): ", "", line))
 
 
 def _is_notice(clause: str) -> bool:

@@ -53,12 +53,17 @@ NOTICES = {
         "API Error: Request rejected (429) · slow down",
         "Error: Error code: 429 - no",
         "gh: API rate limit exceeded for user ID 1. (HTTP 403)",
+        "API Error: Server is temporarily limiting requests (not your usage limit)",
+        "Error: You've hit the rate limit.\nHint: set HF_DEBUG=1 for a traceback.",
         "429 Too Many Requests",
     ],
     "out_of_credit": [
         "Credit balance is too low",
         "Error: Error code: 429 - You exceeded your current quota, please check your plan.",
     ],
+    "timeout": ["Request timed out"],
+    "usage_error": ["There's an issue with the selected model (x). It may not exist."],
+    "unexpected_output": ["API Error: 400 something new"],
     "server_error": ["API Error: 529 Overloaded", "503 Service Unavailable"],
     "unreachable": [
         "Error: Connection error.",

@@ -77,6 +77,8 @@ def cause(preset: Preset, printed: Printed, context: healthkit.Context) -> healt
         said += f" (HTTP {status})" if output.status else ""
         general = context.recognise(healthkit.Output(said))
         general = general and healthkit.Verdict(general.reason, said)
+    if general and general.reason == "unexpected_output":  # an error, but of no known cause
+        general = None
     cases = [case for case in preset.errors if not (general and case.fallback)]
     verdict = first_case(cases, output, said or quote(output, context)) or general
     if verdict and verdict.reason == "logged_out":
