@@ -17,7 +17,7 @@ from healthkit._server.daemon import Daemon
 from healthkit._text import warn
 
 # Each has a function `routes(daemon)`.
-_ROUTE_MODULES = (scrape, probe, ping, page)
+ROUTE_MODULES = (scrape, probe, ping, page)
 
 
 async def serve(
@@ -28,7 +28,7 @@ async def serve(
         daemon = Daemon(config_path, state_folder, on_loopback=_is_loopback(host))
         stop = _on_signals(daemon)
         app = web.Application()
-        for module in _ROUTE_MODULES:
+        for module in ROUTE_MODULES:
             app.add_routes(module.routes(daemon))
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5, logger=_quiet_logger())
         await runner.setup()
