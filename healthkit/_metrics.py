@@ -24,8 +24,8 @@ _STATES = [state.value for state in State]
 
 class Family(NamedTuple):
     name: str
-    label: str | None
-    """The label that it has besides those of the check."""
+    label: str
+    """The label that it has besides those of the check, if any."""
     help: str
 
     def empty(self) -> Metric:
@@ -38,10 +38,10 @@ FAMILIES = [
     for name, label, text in (
         ("state", "state", "1 for the check's current state, 0 for the other three."),
         ("reason", "reason", "1, for the check's current reason only."),
-        ("last_run_timestamp_seconds", None, "When the last run started."),
-        ("last_ok_timestamp_seconds", None, "When the last run that was ok started."),
-        ("duration_seconds", None, "How long the last run took, with its retries."),
-        ("stale_after_timestamp_seconds", None, "When the last result stops counting."),
+        ("last_run_timestamp_seconds", "", "When the last run started."),
+        ("last_ok_timestamp_seconds", "", "When the last run that was ok started."),
+        ("duration_seconds", "", "How long the last run took, with its retries."),
+        ("stale_after_timestamp_seconds", "", "When the last result stops counting."),
         ("attempts_total", "state", "Attempts by the state in which they ended, retries too."),
         ("measurement", "name", "A number from the last run, in base units."),
     )
@@ -169,14 +169,14 @@ class _Lines:
         name, label, _ = family
         before, after = self.around[label]
         return [
-            f"{name}{{{before}{_label_text(label, key) if label else ''}{after}}} {_number(value)}\n"
+            f"{name}{{{before}{label and _label_text(label, key)}{after}}} {_number(value)}\n"
             for key, value in samples
         ]
 
 
-def _around(pairs: list[tuple[str, str]], label: str | None) -> tuple[str, str]:
+def _around(pairs: list[tuple[str, str]], label: str) -> tuple[str, str]:
     """The check's labels before and after a family's own, since the library sorts them."""
-    if label is None:
+    if not label:
         return ",".join(text for _, text in pairs), ""
     before = "".join(f"{text}," for name, text in pairs if name < label)
     return before, "".join(f",{text}" for name, text in pairs if name > label)

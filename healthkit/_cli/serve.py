@@ -1,3 +1,5 @@
+import signal
+
 import click
 
 from healthkit._cli.shared import Places, with_places
@@ -26,6 +28,8 @@ def command(places: Places, listen: tuple[str, int]) -> None:
     It also restarts, captures and notifies. SIGHUP reloads the configuration; if that is wrong,
     the old one goes on. SIGTERM ends the checks' processes and exits 0.
     """
+    # A reload that is asked for during a long start must not end the daemon.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
     from healthkit._server.app import serve
 
     run_loop(serve(places.load(), places.config, places.state, *listen))
