@@ -57,6 +57,7 @@ def test_a_restart_by_hand_is_not_undone(watched):
     daemon.wait_for("host", "ok")
     (watched.folder / "silent").touch()
     old.terminate()
+    eventually((watched.folder / "asked").exists)
     watched.launch()
     linger.unlink()
     daemon.wait_for("host", "could_not_run/no_evidence")

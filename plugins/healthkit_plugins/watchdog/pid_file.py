@@ -1,5 +1,6 @@
 """Which process a pid file names, and whether that one still runs."""
 
+import contextlib
 import os
 import re
 import stat
@@ -63,8 +64,11 @@ def _is_hidden(pid: int) -> bool:
     return False
 
 
-def read(path: Path, known: Named | None = None) -> Named | None:
-    """What the file names, or None if there is no file. `known` is what it said last time."""
+def read(path: Path, known: Named | None = None, log: Path | None = None) -> Named | None:
+    """What the file names, or None if there is no file.
+
+    `known` is what it said last time, and `log` is the log of the process that it should name.
+    """
     import psutil
 
     try:
@@ -80,8 +84,26 @@ def read(path: Path, known: Named | None = None) -> Named | None:
         return known  # so that a step of the clock cannot make it look too young
     process = find(int(text))
     if process.born and psutil.boot_time() + process.born > written_at + _COARSEST_TIME:
-        process = Process(process.pid)  # younger than the file: a stranger has the id now
+        # Setting the clock forward makes every process seem younger than the files that it wrote.
+        if _writes_to(process, path, log):
+            raise Fault(
+                "no_evidence",
+                f"process {process.pid} seems younger than {path}, but has it or the log open; "
+                "if the clock was set forward, touch that file",
+            )
+        process = Process(process.pid)  # a stranger has the id now
     return Named(process, written_at)
+
+
+def _writes_to(process: Process, *paths: Path | None) -> bool:
+    import psutil
+
+    wanted = {os.path.realpath(path) for path in paths if path}
+    with contextlib.suppress(psutil.Error):
+        files = psutil.Process(process.pid).open_files()
+        # Only Linux tells the mode, and only there does the clock move a process's start.
+        return any(file.path in wanted and getattr(file, "mode", "r") != "r" for file in files)
+    return False
 
 
 def _first_line(path: Path) -> tuple[str, float]:

@@ -65,7 +65,7 @@ async def end(
 async def _ask_to_stop(
     processes: Sequence[Process], stop: Command | None, context: Context
 ) -> None:
-    name = str(stop or "SIGTERM")
+    name = "SIG" + str(stop or "TERM").removeprefix("SIG")
     if stop is None or name in signal.Signals.__members__:
         _signal(processes, signal.Signals[name])
         return

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 import healthkit
 from healthkit import Command, Context, Duration, Fault, State
-from healthkit_plugins.checks.log.succession import hand_over, last_named, mark_end
+from healthkit_plugins.checks.log.succession import hand_over, last_trail, mark_end
 from healthkit_plugins.watchdog import pid_file, processes
 from healthkit_plugins.watchdog.pid_file import Named, Process
 
@@ -20,8 +20,10 @@ ORDER = 20
 
 _KEY = "restart"
 _DAY = 86400
-# How long a new process gets to write the pid file: ours, or one that a person is starting.
-_SETTLE_SECONDS = 1.0
+# How long a new process gets to write the pid file.
+_BY_HAND_SECONDS = 1.0  # one that a person is starting
+_SETTLE_SECONDS = 1.0  # ours
+_DETACHED_SECONDS = 10.0  # ours, if it has detached itself and only the file can name it
 _LONGEST_WAIT_EXIT = Duration("5m")
 
 
@@ -160,13 +162,14 @@ class _Restart:
         await self._finish()
 
     async def _by_start(self, start: Command, path: Path, seen_at: float) -> None:
-        named = pid_file.read(path, await last_named(self.context))
+        trail = await last_trail(self.context)
+        named = pid_file.read(path, trail.named, Path(trail.path)) if trail else pid_file.read(path)
         old = self._old_processes(named)
         if named and old and seen_at < named.written_at <= time.time():
             return  # the run that failed was about its predecessor
         # A person who restarts it by hand is between the two steps for a moment.
         is_back = functools.partial(_names_a_running_process, path)
-        if not old and await processes.until(is_back, _SETTLE_SECONDS):
+        if not old and await processes.until(is_back, _BY_HAND_SECONDS):
             return
         await self._begin(stopping=True)
         if old:
@@ -182,7 +185,12 @@ class _Restart:
         except Fault:
             await hand_over(self.context, None)  # nothing was restarted, so the marker stands
             raise
-        await hand_over(self.context, handover and replace(handover, successor=successor.pid))
+        if successor:
+            await hand_over(self.context, handover and replace(handover, successor=successor.pid))
+        else:  # it may run all the same, so the old marker must not start another
+            await self.context.notify(
+                f"{start.program} exited 0, but left no process in sight and did not write {path}"
+            )
         await self._finish()
 
     def _old_processes(self, named: Named | None) -> list[Process]:
@@ -193,7 +201,7 @@ class _Restart:
             return list(dict.fromkeys([adopted, *processes.group_of(group)]))
         return found
 
-    async def _launch(self, start: Command, path: Path) -> Process:
+    async def _launch(self, start: Command, path: Path) -> Process | None:
         before = _glance(path)
         child = processes.spawn(start, self.check.folder)
 
@@ -207,7 +215,7 @@ class _Restart:
         try:
             await processes.until(is_settled, _SETTLE_SECONDS)
             if child.returncode == 0 and not processes.group_of(child.pid):
-                await processes.until(is_settled, self.options.wait_exit)  # it forked a daemon
+                await processes.until(is_settled, _DETACHED_SECONDS)
         finally:  # also when healthkit is being stopped, or the next run would start another
             named = rewritten()
             # What stayed in the foreground, or else the job that it left in the background.
@@ -215,10 +223,10 @@ class _Restart:
             self.past.adopted, self.past.group = adopted, child.pid
             if adopted:
                 await self._write(path, adopted)
-        if successor := named.process if named else adopted:
-            return successor
-        left = "" if child.returncode else f", but left no process and did not write {path}"
-        raise Fault("local_error", f"{start.program} exited {child.returncode}{left}")
+        successor = named.process if named else adopted
+        if child.returncode and not successor:
+            raise Fault("local_error", f"{start.program} exited {child.returncode}")
+        return successor
 
     async def _write(self, path: Path, process: Process) -> None:
         try:

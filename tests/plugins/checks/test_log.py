@@ -16,6 +16,7 @@ from healthkit_plugins.checks.log import following, reading
 from healthkit_plugins.checks.log.speakers import Speakers
 
 OK, DEAD, NOTHING = "ok/passed", "failed/dead_marker", "could_not_run/no_evidence"
+GONE = "failed/process_gone"
 UP, DOWN, CHAT = b"[host] connected\n", b"[host] giving up\n", b"[chat] giving up\n"
 CHECK = {
     "kind": "log",
@@ -79,6 +80,10 @@ def test_only_silences_the_further_lines_of_a_relayed_message():
 
 def test_rules_read_the_markers_line():
     assert look(b"connected to backup\n", degraded_if={"contains": "backup"}).startswith("degraded")
+
+
+def test_rules_are_not_tried_without_a_marker():
+    assert look(CHAT, failed_if={"not_contains": "primary"}) == NOTHING
 
 
 def test_a_line_past_the_limit_is_no_evidence_unless_its_start_is_ignored():
@@ -153,12 +158,27 @@ def test_a_pid_file_that_is_no_file_could_not_run(make):
 def test_a_zombie_is_gone(sleeper):
     sleeper.kill()
     eventually(lambda: not is_alive(sleeper.pid))
-    assert look(UP, pid_file="host.pid") == "failed/process_gone"
+    assert look(UP, pid_file="host.pid") == GONE
 
 
 def test_a_process_younger_than_the_pid_file_is_a_stranger(sleeper):
     os.utime("host.pid", (1, 1))
-    assert look(UP, pid_file="host.pid") == "failed/process_gone"
+    assert look(UP, pid_file="host.pid") == GONE
+
+
+@pytest.mark.parametrize(
+    ("name", "mode", "verdict"),
+    [("host.log", "a", NOTHING), ("host.pid", "a", NOTHING), ("host.log", "r", GONE)],
+)
+def test_a_writer_is_no_stranger_after_the_clock_was_set_forward(box, name, mode, verdict):
+    Path("host.log").write_bytes(UP)
+    with open(name, mode) as file:
+        process = box.start("sleep", "120", stdout=file)
+    Path("host.pid").write_text(f"{process.pid}\n")
+    os.utime("host.pid", (1, 1))
+    assert look(pid_file="host.pid") == verdict
+    Path("host.pid").touch()
+    assert look(pid_file="host.pid") == OK
 
 
 def test_a_line_that_names_another_process_is_passed_over(sleeper):

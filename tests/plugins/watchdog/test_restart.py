@@ -9,6 +9,7 @@ import pytest
 from harness.basics import HELP_DUMP, eventually, is_alive
 from harness.watched import CHECK, watching
 from healthkit_plugins.watchdog import processes
+from healthkit_plugins.watchdog import restart as restarting
 
 OK, DEAD, NOTHING = "ok/passed", "failed/dead_marker", "could_not_run/no_evidence"
 WITH_PID = 'pid_file = "host.pid"'
@@ -27,6 +28,11 @@ ALWAYS_DOWN = """
 """
 COUNT = "echo x >>restarts"
 watched = pytest.fixture(watching)
+
+
+@pytest.fixture(autouse=True)
+def nobody_is_waited_for(monkeypatch):
+    monkeypatch.setattr(restarting, "_BY_HAND_SECONDS", 0)
 
 
 def notices(watched):
@@ -74,7 +80,8 @@ def test_a_process_that_ignores_sigterm_is_killed(watched):
 
 
 @pytest.mark.parametrize(
-    ("stop", "code"), [("kill -USR1 $(cat host.pid)", -10), ("SIGUSR2", -12), (["no-such-tool"], 0)]
+    ("stop", "code"),
+    [("kill -USR1 $(cat host.pid)", -10), ("SIGUSR2", -12), ("USR2", -12), (["no-such-tool"], 0)],
 )
 def test_stop_is_a_command_or_a_signal_and_falls_back_to_sigterm(watched, stop, code):
     host = dying(watched, stop=stop)
@@ -95,11 +102,21 @@ def test_a_marker_from_before_the_restart_causes_no_other(watched):
     assert watched.look() == DEAD
 
 
-def test_a_marker_written_during_a_restart_command_causes_no_other(watched):
-    watched.configure(CHECK, command=f"{COUNT}; echo shutdown >>host.log", cooldown=0)
+@pytest.mark.parametrize("rule", ["", 'failed_if.contains = "shutdown"'])
+def test_a_marker_written_during_a_restart_command_causes_no_other(watched, rule):
+    watched.configure(CHECK, rule, command=f"{COUNT}; echo shutdown >>host.log", cooldown=0)
     watched.say("[host] giving up")
     assert [watched.look(act=True), watched.look(act=True)] == [DEAD, NOTHING]
     assert watched.box.lines("restarts") == ["x"]
+
+
+def test_a_start_that_leaves_nothing_in_sight_is_told_and_not_repeated(watched, monkeypatch):
+    monkeypatch.setattr(restarting, "_DETACHED_SECONDS", 0)
+    monkeypatch.setattr(processes, "group_of", lambda _: [])  # as if it had detached itself
+    dying(watched, check=(CHECK,), start=COUNT, pid_file="host.pid")
+    assert [watched.look(act=True), watched.look(act=True)] == [DEAD, NOTHING]
+    assert len(notices(watched)) == 1
+    eventually(lambda: watched.box.lines("restarts") == ["x"])
 
 
 @pytest.mark.parametrize("form", ["true && {}; true", "{} &"], ids=["foreground", "background"])
@@ -139,6 +156,16 @@ def test_a_stranger_with_the_reused_id_is_never_signalled(watched):
     watched.look(act=True)
     watched.wait_for_starts(1)
     assert stranger.poll() is None
+
+
+def test_a_writer_that_seems_too_young_is_neither_signalled_nor_doubled(watched):
+    watched.configure(NOTIFIER, CHECK, start=COUNT, pid_file="host.pid")
+    with open(watched.folder / "host.log", "a") as log:
+        writer = watched.box.start("sleep", "120", stdout=log)
+    os.utime(watched.box.write("host.pid", f"{writer.pid}\n"), (1, 1))
+    watched.say("[host] giving up")
+    assert watched.look(act=True) == DEAD
+    assert (writer.poll(), watched.box.lines("restarts"), len(notices(watched))) == (None, [], 1)
 
 
 @pytest.mark.parametrize("text", ["", "soon\n", "-1\n"])
@@ -220,10 +247,12 @@ def test_what_a_restart_command_leaves_running_is_spared(watched):
         ({"command": "cat help"}, "printed its help text"),
         ({"command": ["no-such-tool"]}, "cannot start no-such-tool"),
         ({"start": "exit 7", "pid_file": "host.pid"}, "exited 7"),
-        ({"start": "true", "pid_file": "host.pid", "wait_exit": 0.1}, "left no process"),
     ],
 )
-def test_a_restart_that_goes_wrong_is_told_and_the_marker_stands(watched, capsys, restart, said):
+def test_a_restart_that_goes_wrong_is_told_and_the_marker_stands(
+    watched, capsys, monkeypatch, restart, said
+):
+    monkeypatch.setattr(restarting, "_SETTLE_SECONDS", 60)  # a slow exit is still an exit
     watched.configure(NOTIFIER, CHECK, **restart)
     watched.box.write("help", HELP_DUMP)
     watched.say("[host] giving up")

@@ -66,14 +66,6 @@ class Options:
             raise ExceptionGroup("log", [ValueError(problem) for problem in problems])
 
 
-@dataclass
-class _Seen:
-    trail: Trail
-    gone: bool
-    forgetful: str = ""
-    """Why nothing can be remembered, if that is so."""
-
-
 @healthkit.hookimpl
 def healthkit_describe_check() -> healthkit.Kind:
     return healthkit.Kind(failed={"dead_marker", "process_gone"}, descriptors=2)
@@ -87,34 +79,31 @@ async def healthkit_run_check(
     key = f"{TRAIL_KEY} {options.path}" if check.probe_targets else TRAIL_KEY
     trail, handover, forgetful = Trail(str(options.path)), None, ""
     try:
-        kept = msgspec.convert(await context.recall(key), Trail | None)
+        kept = await succession.last_trail(context, key)
         trail = kept if kept and kept.path == trail.path else trail
         handover = msgspec.convert(await context.recall(HANDOVER_KEY), Handover | None)
     except Fault as fault:
         forgetful = fault.message
     stopped = threading.Event()
     try:
-        seen = await asyncio.to_thread(_look, options, trail, handover, stopped)
+        after, gone = await asyncio.to_thread(_look, options, trail, handover, stopped)
     finally:
         stopped.set()
     try:
-        if seen.trail != trail and not forgetful:
-            await context.remember(key, msgspec.to_builtins(seen.trail))
+        if after != trail and not forgetful:
+            await context.remember(key, msgspec.to_builtins(after))
     except Fault as fault:
         forgetful = fault.message
-    seen.forgetful = forgetful
-    marker = seen.trail.place and seen.trail.place.marker
-    if not marker:
-        return healthkit.Output(details=seen)
-    # A marker from the future was dated by a wrong clock, and must not stay fresh until then.
-    age = round(abs(time.time() - marker.written_at), 3)
-    return healthkit.Output(marker.line, measurements={"marker_age_seconds": age}, details=seen)
+    if gone and after.named and options.pid_file:
+        whose = f"process {after.named.process.pid}, which {options.pid_file.name} named,"
+        raise Fault("process_gone", f"{whose} is gone")
+    return _judged(options, _evidence(options, after, forgetful))
 
 
 def _look(
     options: Options, trail: Trail, handover: Handover | None, stopped: threading.Event
-) -> _Seen:
-    """Look at the process and its log, and again if either was replaced meanwhile."""
+) -> tuple[Trail, bool]:
+    """The new trail, and whether the process is gone. If either is replaced, it starts over."""
     for _ in range(_MOST_TRIES):
         named = _named(options, trail)
         try:
@@ -126,14 +115,14 @@ def _look(
         gone = named is not None and not named.process.is_running()
         again = _named(options, after)
         if (again and again.process) == (named and named.process):
-            return _Seen(after, gone)
+            return after, gone
     raise Fault("no_evidence", f"{options.path} or its pid_file was replaced during every read")
 
 
 def _named(options: Options, trail: Trail) -> Named | None:
     if options.pid_file is None:
         return None
-    if named := pid_file.read(options.pid_file, trail.named):
+    if named := pid_file.read(options.pid_file, trail.named, options.path):
         return named
     # Many a daemon removes the file as it ends. But a file that is only missing proves nothing.
     if trail.named and not trail.named.process.is_running():
@@ -168,36 +157,46 @@ def _read(
 
 
 @healthkit.hookimpl
-async def healthkit_validate_output(options: Options, output: healthkit.Output) -> Verdict:
-    seen: _Seen = output.details
-    place, named, name = seen.trail.place, seen.trail.named, options.path.name
-    if seen.gone and named and options.pid_file:
-        whose = f"process {named.process.pid}, which {options.pid_file.name} named,"
-        return Verdict("process_gone", f"{whose} is gone")
+async def healthkit_validate_output(output: healthkit.Output) -> Verdict:
+    verdict: Verdict = output.details
+    return verdict
+
+
+def _evidence(options: Options, trail: Trail, forgetful: str) -> Marker:
+    """The marker that decides. Without one there is nothing for rules to read either.
+
+    `forgetful` says why nothing can be remembered, if that is so.
+    """
+    place, name = trail.place, options.path.name
     if not place or not place.marker:
         part = f"the last {FIRST_LOOK >> 20} MiB of " if place and place.cut_short else ""
-        return Verdict("no_evidence", f"no marker in {part}{name} on a line that may speak")
-    if place.marker.says == "unclear":
-        return Verdict("no_evidence", f"a line of {name} {place.marker.phrase}; no marker since")
-    if place.marker.says == "dead":
-        return _judge_dead(options, place.marker, seen.forgetful)
-    age = output.measurements["marker_age_seconds"]
-    return _judge_alive(options, place.marker, age, seen.forgetful)
-
-
-def _judge_dead(options: Options, marker: Marker, forgetful: str) -> Verdict:
-    newest = f'the newest marker in {options.path.name}, "{marker.phrase}",'
+        raise Fault("no_evidence", f"no marker in {part}{name} on a line that may speak")
+    marker = place.marker
+    if marker.says == "unclear":
+        raise Fault("no_evidence", f"a line of {name} {marker.phrase}; no marker since")
+    newest = _as_newest(options, marker)
     if marker.doubt:
-        return Verdict("no_evidence", f"{newest} {marker.doubt}")
-    if forgetful and options.pid_file and marker.pid is None:
-        return Verdict("local_error", f"{newest} may be a predecessor's: {forgetful}")
-    return Verdict("dead_marker", f'{options.path.name} says "{marker.phrase}": {marker.line}')
+        raise Fault("no_evidence", f"{newest} {marker.doubt}")
+    if forgetful and marker.says == "dead" and options.pid_file and marker.pid is None:
+        raise Fault("local_error", f"{newest} may be a predecessor's: {forgetful}")
+    if forgetful and marker.says == "alive" and options.max_age:
+        raise Fault("local_error", f"{newest} cannot be dated: {forgetful}")
+    return marker
 
 
-def _judge_alive(options: Options, marker: Marker, age: float, forgetful: str) -> Verdict:
-    newest = f'the newest marker in {options.path.name}, "{marker.phrase}",'
-    if options.max_age and age > options.max_age:
-        return Verdict("no_evidence", f"{newest} is older than max_age ({options.max_age})")
-    if options.max_age and forgetful:
-        return Verdict("local_error", f"{newest} cannot be dated: {forgetful}")
-    return Verdict("passed", f'{options.path.name} says "{marker.phrase}"')
+def _judged(options: Options, marker: Marker) -> healthkit.Output:
+    # A marker from the future was dated by a wrong clock, and must not stay fresh until then.
+    age = round(abs(time.time() - marker.written_at), 3)
+    says = f'{options.path.name} says "{marker.phrase}"'
+    if marker.says == "dead":
+        verdict = Verdict("dead_marker", f"{says}: {marker.line}")
+    elif options.max_age and age > options.max_age:
+        too_old = f"{_as_newest(options, marker)} is older than max_age ({options.max_age})"
+        verdict = Verdict("no_evidence", too_old)
+    else:
+        verdict = Verdict("passed", says)
+    return healthkit.Output(marker.line, measurements={"marker_age_seconds": age}, details=verdict)
+
+
+def _as_newest(options: Options, marker: Marker) -> str:
+    return f'the newest marker in {options.path.name}, "{marker.phrase}",'

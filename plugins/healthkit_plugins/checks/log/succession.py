@@ -44,16 +44,16 @@ class Trail(msgspec.Struct, frozen=True):
 
 async def mark_end(context: Context) -> Handover | None:
     """For `restart`: where the check's log ends now. None if the check has no log."""
-    trail = await context.recall(TRAIL_KEY)
+    trail = await last_trail(context)
     if trail is None:
         return None
-    return Handover(time.time(), await asyncio.to_thread(_bookmark, Path(trail["path"])))
+    return Handover(time.time(), await asyncio.to_thread(_bookmark, Path(trail.path)))
 
 
-async def last_named(context: Context) -> Named | None:
-    """For `restart`: what the check's pid file said at the last look."""
-    trail = msgspec.convert(await context.recall(TRAIL_KEY), Trail | None)
-    return trail.named if trail else None
+async def last_trail(context: Context, key: str = TRAIL_KEY) -> Trail | None:
+    """What the last look left. None if the check has no log."""
+    trail: Trail | None = msgspec.convert(await context.recall(key), Trail | None)
+    return trail
 
 
 async def hand_over(context: Context, handover: Handover | None) -> None:
