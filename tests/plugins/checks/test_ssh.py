@@ -16,10 +16,11 @@ from healthkit_plugins.checks.ssh.openssh import fault_in
 from healthkit_plugins.checks.ssh.sentinel import Sentinel
 
 OK, UNEXPECTED = "ok/passed", "could_not_run/unexpected_output"
+REFUSED = "ssh: connect to host db port 22: Connection refused"
 FORCED = {
     "greeter": 'printf "state: running"; eval "$SSH_ORIGINAL_COMMAND"; printf "state: running"',
     "echoer": 'echo "$SSH_ORIGINAL_COMMAND"',
-    "doorman": "echo 'ssh: connect to host db port 22: Connection refused' >&2; exit 1",
+    "doorman": f"echo {REFUSED} >&2; exit 1",
 }
 RULES = {"ok_if": {"line": "state: running"}, "failed_if": {"line": "state: stopped"}}
 
@@ -115,6 +116,11 @@ def test_a_jump_host_that_is_down_says_nothing_about_the_host(sshd, here, closed
     assert verdict(table | missing) == "could_not_run/tool_missing"
 
 
+def test_options_may_repeat_what_is_set_anyway(sshd):
+    options = {"BatchMode": True, "controlpath": "none", "IdentityAgent": "none"}
+    assert verdict(sshd.table(options=options)) == OK
+
+
 def test_an_unknown_option_is_a_usage_error(sshd):
     assert verdict(sshd.table(options=["NoSuchThing=1"])) == "could_not_run/usage_error"
 
@@ -166,8 +172,11 @@ def test_a_wrapper_with_a_terminal_passes(sshd, here):
         (f"echo {LOGIN_NOTICE}; exit 1", "could_not_run/logged_out"),
         ("echo dial tcp: connection refused >&2; exit 1", "failed/unreachable"),
         ("no-such-tool", "could_not_run/tool_missing"),
+        (f"echo {REFUSED} >&2", "failed/unreachable"),
+        (f'echo {REFUSED} >&2; sh -c "$1"', OK),
+        ("echo Host key verification failed.; exit 1", "could_not_run/host_key"),
     ],
-    ids=["works", "silent", "banner", "help", "help, 255", "login", "down", "missing"],
+    ids=lambda text: text[:24],
 )
 def test_a_wrapper_is_judged_by_what_it_prints(script, expected):
     assert verdict(via(script)) == expected

@@ -81,7 +81,8 @@ def _flaw_in_option(setting: str) -> str | None:
     match = _OPTION.fullmatch(setting)
     if not match:
         return f'options has {setting!r}; write each as "Name=value", without -o'
-    if match[1].lower() in map(str.lower, openssh.FIXED):
+    fixed = {name.lower(): value for name, value in openssh.FIXED.items()}.get(match[1].lower())
+    if fixed and fixed != match[2].strip().lower():
         return f"options cannot set {match[1]}: a check is a fresh connection that asks nothing"
     return None
 
@@ -153,10 +154,14 @@ def _fault_on_the_way(options: Options, output: Output, context: Context) -> Fau
     if not options.via:
         # With any other exit code ssh got in, so such words are the host's, about something else.
         return openssh.fault_in(output.stderr) if output.exit_code == _SSH_FAILED else None
-    known = context.recognise(output)
-    if not output.exit_code or (known and known.reason == "usage_error"):
+    # A wrapper may hide ssh's exit code and merge its streams. But where no sentinel is missing,
+    # exit 0 may mean that a second try got through.
+    if not output.exit_code and not options.sentinel:
         return None
-    return openssh.fault_in(output.stderr)
+    known = context.recognise(output)
+    if known and known.reason == "usage_error":
+        return None
+    return openssh.fault_in(output.stderr + "\n" + (output.stdout if options.sentinel else ""))
 
 
 def _without_banner(options: Options, output: Output) -> Output:
