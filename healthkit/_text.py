@@ -8,6 +8,7 @@ import sys
 from healthkit._secrets import mask, masks
 
 MESSAGE_BYTES = 1024
+_STORED_OUTPUT_BYTES = 2048
 
 # No branch can run past the next escape character, so this is linear.
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
@@ -61,6 +62,12 @@ def excerpt(text: str, limit: int) -> str:
     tail = printable(text[-limit - _MARGIN :]).encode()
     half = limit // 2 - 4
     return (head[:half] + "\n[…]\n".encode() + tail[-half:]).decode(errors="ignore")
+
+
+def excerpts(stdout: str, stderr: str) -> tuple[str, str]:
+    """What is stored of an output. Beside stdout, stderr gets at most half of the room."""
+    stderr = excerpt(stderr, _STORED_OUTPUT_BYTES // (2 if stdout else 1))
+    return excerpt(stdout, _STORED_OUTPUT_BYTES - len(stderr.encode())), stderr
 
 
 def warn(text: str) -> None:

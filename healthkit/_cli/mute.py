@@ -5,10 +5,10 @@ import click
 
 from healthkit._cli.shared import Places, duration, with_places
 from healthkit._config.problems import ConfigError
-from healthkit._engine.events import local_time
 from healthkit._store import memory
 from healthkit._store.database import Store
 from healthkit._text import did_you_mean, one_line
+from healthkit._times import local_time
 from healthkit._values import Duration
 
 

@@ -85,7 +85,7 @@ class Courier:
 
     def __init__(self, store: Store, surroundings: Surroundings):
         self._notifiers: Mapping[str, Notifier] = {}
-        self._store, self._surroundings = store, surroundings
+        self.store, self._surroundings = store, surroundings
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._troubles: defaultdict[str, _Trouble] = defaultdict(_Trouble)
 
@@ -113,7 +113,7 @@ class Courier:
     async def _deliver_due(self, name: str) -> list[_Setback]:
         async with self._turn(name):
             while name in self._notifiers:
-                delivery = await self._store.read_async(lambda db: ledger.next_delivery(db, name))
+                delivery = await self.store.read_async(lambda db: ledger.next_delivery(db, name))
                 if delivery is None:
                     break
                 if setbacks := await self._deliver_one(name, delivery):
@@ -134,13 +134,12 @@ class Courier:
                 break
         if not setbacks:  # a reload took the notifier away
             return []
-        wait = min(each.wait for each in setbacks)
-        if wait == math.inf:
+        if all(each.wait == math.inf for each in setbacks):
             await self._settle(delivery, "abandoned")
             warn(f"notifier {name} has given up message {delivery.message.id}")
             return []
         if any(each.tried for each in setbacks):
-            await self._settle(delivery, "pending", wait)
+            await self._settle(delivery, "pending")
         return setbacks
 
     def _chain(self, name: str | None) -> list[Notifier]:
@@ -149,7 +148,7 @@ class Courier:
 
     async def _offer(self, notifier: Notifier, delivery: ledger.Delivery) -> _Setback | None:
         """Try a message, unless the notifier has to wait. None means that it has arrived."""
-        name, message, read = notifier.name, delivery.message, self._store.read_async
+        name, message, read = notifier.name, delivery.message, self.store.read_async
         outcomes = await read(lambda db: ledger.outcomes(db, message.id, name))
         if "delivered" in outcomes:  # as the fallback of another notifier, or before a kill
             return None
@@ -165,7 +164,7 @@ class Courier:
     async def _setback(
         self, name: str, delivery: ledger.Delivery, outcomes: list[ledger.Outcome], *, tried: bool
     ) -> _Setback:
-        asked = await self._store.read_async(lambda db: ledger.held_for(db, name, time.time()))
+        asked = await self.store.read_async(lambda db: ledger.held_for(db, name, time.time()))
         trouble = self._troubles[name]
         if trouble.rejected == delivery.message.id:
             return _Setback(math.inf, False, tried)
@@ -177,7 +176,7 @@ class Courier:
     async def _try(
         self, notifier: Notifier, message: Message, earlier: list[ledger.Outcome]
     ) -> ledger.Outcome:
-        name, write = notifier.name, self._store.write_async
+        name, write = notifier.name, self.store.write_async
         try_id = await write(lambda db: ledger.begin_try(db, message.id, name, time.time()))
         error = await send(notifier, _marked(message, earlier.count("lost")), self._surroundings)
         outcome, detail = outcome_of(error)
@@ -190,30 +189,31 @@ class Courier:
         if error.retry_after:
             seconds = min(error.retry_after, _LONGEST_RETRY_AFTER)
             await write(lambda db: ledger.hold(db, name, time.time(), seconds))
-        backlog = await self._store.read_async(ledger.newest_delivery)
+        backlog = await self.store.read_async(ledger.newest_delivery)
         failures = self._troubles[name].failures
-        until = time.monotonic() + min(2.0 ** min(max(failures, len(earlier)), 6), _LONGEST_WAIT)
+        until = time.monotonic() + _backoff(max(failures, len(earlier)))
         rejected = message.id if error.permanent else ""
         self._troubles[name] = _Trouble(failures + 1, until, backlog, rejected)
         return outcome
 
-    async def _settle(
-        self, delivery: ledger.Delivery, status: ledger.Status, wait: float = 0
-    ) -> None:
-        await self._store.write_async(
-            lambda db: ledger.settle(db, delivery.id, status, time.time(), wait)
-        )
+    async def _settle(self, delivery: ledger.Delivery, status: ledger.Status) -> None:
+        write = self.store.write_async
+        await write(lambda db: ledger.settle(db, delivery.id, status, time.time()))
 
     @contextlib.asynccontextmanager
     async def _turn(self, name: str) -> AsyncIterator[None]:
         """Only one task, of all processes on this store, sends through a notifier at a time."""
         async with self._turns[name]:
-            if self._store.folder is None:
+            if self.store.folder is None:
                 yield
                 return
-            with FileLock(self._store.folder / "locks" / f"notify-{file_name(name)}") as lock:
+            with FileLock(self.store.folder / "locks" / f"notify-{file_name(name)}") as lock:
                 await lock.acquire_soon()
                 yield
+
+
+def _backoff(earlier_failures: int) -> float:
+    return min(1 << earlier_failures, _LONGEST_WAIT)
 
 
 def _by_way_of(owner: str, notifier: Notifier, delivery: ledger.Delivery) -> ledger.Delivery:

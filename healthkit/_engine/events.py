@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import time
 
 import msgspec
 
@@ -11,6 +10,7 @@ from healthkit._model import WORKING, Message, Result, State
 from healthkit._reasons import WAITING
 from healthkit._store.memory import Standing
 from healthkit._text import one_line
+from healthkit._times import local_time
 
 _HEADLINES = {
     "failed": "🔴 FAILED",
@@ -74,7 +74,3 @@ def compose(event: str, result: Result, description: str = "", notice: str = "")
     lines = (cause, unknown, one_line(description, 300), footer)
     text = "\n".join(filter(None, lines))
     return Message(id=message_id, event=event, result=result, title=title, text=text)
-
-
-def local_time(moment: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(moment))

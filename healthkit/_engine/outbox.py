@@ -19,18 +19,17 @@ _LOOK_EVERY_SECONDS = 5.0
 
 class Outbox:
     def __init__(self, surroundings: Surroundings):
-        self._store = surroundings.store
+        self._usual = Courier(surroundings.store, surroundings)
         # A full disk is just when people need to hear from us.
-        self._spare = Store(None)
+        self._spare = Courier(Store(None), surroundings)
         self._spare_in_use = False
-        self._couriers = [Courier(store, surroundings) for store in (self._store, self._spare)]
         self._channels: list[Notifier] = []
         self._wake: dict[str, asyncio.Event] = {}
 
     def configure(self, notifiers: Mapping[str, Notifier]) -> None:
         fallbacks = {notifier.fallback for notifier in notifiers.values()}
         self._channels = [n for n in notifiers.values() if not n.every and n.name not in fallbacks]
-        for courier in self._couriers:
+        for courier in (self._usual, self._spare):
             courier.configure(notifiers)
 
     @property
@@ -45,7 +44,7 @@ class Outbox:
 
     async def post(self, message: Message) -> None:
         try:
-            await self._store.write_async(lambda db: self.add(db, message))
+            await self._usual.store.write_async(lambda db: self.add(db, message))
         except StoreError:
             await self.post_unrecorded(message)
         self.wake()
@@ -53,7 +52,7 @@ class Outbox:
     async def post_unrecorded(self, message: Message) -> None:
         self._spare_in_use = True
         with contextlib.suppress(StoreError):
-            await self._spare.write_async(lambda db: self.add(db, message))
+            await self._spare.store.write_async(lambda db: self.add(db, message))
 
     def wake(self) -> None:
         for event in self._wake.values():
@@ -78,7 +77,7 @@ class Outbox:
     async def is_behind(self) -> bool:
         """Whether a message could not be delivered, as far as can be told."""
         names = self.channels
-        for store in (self._store, self._spare)[: 1 + self._spare_in_use]:
+        for store in (courier.store for courier in self._active()):
             with contextlib.suppress(StoreError):
                 if await store.read_async(lambda db: any(ledger.is_behind(db, n) for n in names)):
                     return True
@@ -86,4 +85,4 @@ class Outbox:
 
     def _active(self) -> list[Courier]:
         """What is in memory goes first: it is older than what a mended store has taken since."""
-        return self._couriers[: 1 + self._spare_in_use][::-1]
+        return [self._spare, self._usual] if self._spare_in_use else [self._usual]

@@ -8,12 +8,11 @@ from dataclasses import dataclass, field
 from healthkit._config.plans import Plan
 from healthkit._engine.attempt import Replay
 from healthkit._engine.pulse import Pulse
-from healthkit._engine.results import STORED_OUTPUT_BYTES
 from healthkit._judging.order import recognise
 from healthkit._model import WORKING, Output, State, Verdict
 from healthkit._rules import Rules, tables_of
 from healthkit._store import pings
-from healthkit._text import clean, excerpt, one_line
+from healthkit._text import clean, excerpts, one_line
 
 LARGEST_BODY = 1 << 20
 # How `wrap --url` sends what a body cannot say: an `Extras` as JSON.
@@ -134,9 +133,10 @@ def record(
     and a changed rule takes effect at once.
     """
     output = ping.output()
-    stderr = excerpt(output.stderr, STORED_OUTPUT_BYTES // (2 if output.stdout else 1))
-    stdout = excerpt(output.stdout, STORED_OUTPUT_BYTES - len(stderr.encode()))
-    if plan is None:  # without the configuration we do not know its secrets
+    stdout, stderr = excerpts(output.stdout, output.stderr)
+    # Without the configuration we do not know its secrets. And the core would refuse an excerpt
+    # past a small max_output, before the check could give the stored verdict.
+    if plan is None or max(len(stdout), len(stderr)) > plan.check.max_output:
         stdout = stderr = ""
     whole = (stdout, stderr) == (output.stdout, output.stderr) and not (
         ping.cut or ping.trouble or no_answer(plan, ping)

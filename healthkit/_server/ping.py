@@ -56,7 +56,9 @@ def _admit(request: web.Request, plan: Plan, on_loopback: bool) -> None:
             raise web.HTTPForbidden(text="a ping from a web page needs a token\n")
         return
     scheme, _, bearer = request.headers.get("Authorization", "").partition(" ")
-    given = (bearer.strip() if scheme.lower() == "bearer" else "", request.query.get("token", ""))
+    query = request.query.get("token", "")
+    # A base64 token that is pasted into a URL has its "+" read as a space.
+    given = (bearer.strip() if scheme.lower() == "bearer" else "", query, query.replace(" ", "+"))
     wanted = token.reveal().encode(errors="replace")
     if not wanted or not any(
         hmac.compare_digest(g.encode(errors="replace"), wanted) for g in given

@@ -84,11 +84,11 @@ def end_try(db: sqlite3.Connection, try_id: int, outcome: Outcome, detail: str) 
     db.execute("UPDATE tries SET outcome = ?, detail = ? WHERE id = ?", (outcome, detail, try_id))
 
 
-def settle(db: sqlite3.Connection, delivery: int, status: Status, now: float, wait: float) -> None:
+def settle(db: sqlite3.Connection, delivery: int, status: Status, now: float) -> None:
     db.execute(
         "UPDATE deliveries SET status = ?1, failures = failures + (?1 != 'delivered'),"
-        " tried_at = ?2, wait = ?3 WHERE id = ?4",
-        (status, now, wait, delivery),
+        " tried_at = ?2 WHERE id = ?3",
+        (status, now, delivery),
     )
 
 
@@ -104,7 +104,7 @@ def add_test(
     add(db, message, [notifier] if outcome == "delivered" else [], now)
     end_try(db, begin_try(db, message.id, notifier, now), outcome, detail)
     if outcome == "delivered":
-        settle(db, newest_delivery(db), "delivered", now, 0)
+        settle(db, newest_delivery(db), "delivered", now)
 
 
 def is_behind(db: sqlite3.Connection, notifier: str) -> bool:

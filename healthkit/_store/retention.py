@@ -9,6 +9,8 @@ LARGEST = (1 << 30) - (32 << 20)
 # One pruning holds up the results behind it, yet must outpace the most checks that there can be.
 _MOST_ROWS = 60_000
 _STEP = 500
+# However short the retention, a message outlasts a wait between two tries.
+_UNTRIED_SECONDS = 7 * 86400
 
 
 def prune(db: sqlite3.Connection, before: float) -> bool:
@@ -47,9 +49,11 @@ def _make_room(db: sqlite3.Connection) -> bool:
 
 
 def _drop_messages(db: sqlite3.Connection, before: float) -> None:
-    """One that is still to be delivered stays, however old."""
+    """One that is still to be delivered stays, unless its notifier has long stopped trying."""
+    pending = "FROM deliveries JOIN messages ON messages.id = message_id WHERE status = 'pending'"
+    trying = f"SELECT notifier {pending} AND max(raised_at, tried_at) >= ?2"
     db.execute(
-        "DELETE FROM messages WHERE id IN (SELECT id FROM messages WHERE raised_at < ?"
-        " AND id NOT IN (SELECT message_id FROM deliveries WHERE status = 'pending') LIMIT ?)",
-        (before, _MOST_ROWS),
+        "DELETE FROM messages WHERE id IN (SELECT id FROM messages WHERE raised_at < ?1"
+        f" AND id NOT IN (SELECT message_id {pending} AND notifier IN ({trying})) LIMIT ?3)",
+        (before, before - _UNTRIED_SECONDS, _MOST_ROWS),
     )

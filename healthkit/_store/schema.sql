@@ -72,8 +72,7 @@ CREATE TABLE deliveries (
     notifier TEXT NOT NULL,
     status TEXT NOT NULL,  -- pending, delivered or abandoned
     failures INTEGER NOT NULL DEFAULT 0,
-    tried_at REAL NOT NULL DEFAULT 0,
-    wait REAL NOT NULL DEFAULT 0  -- from tried_at to the next try
+    tried_at REAL NOT NULL DEFAULT 0
 );
 CREATE INDEX deliveries_by_status ON deliveries (status, notifier);
 CREATE INDEX deliveries_by_message ON deliveries (message_id);

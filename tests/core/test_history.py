@@ -225,6 +225,17 @@ def test_undelivered_messages_stay_and_do_not_shield_the_rest(db):
     assert message_ids(db) == waiting | {"new"}
 
 
+def test_messages_of_a_notifier_that_no_longer_tries_go_a_week_after_the_retention(db):
+    post(db, "orphan", T, ["renamed"])
+    post(db, "queued", T, ["chat"])
+    post(db, "tried", T, ["chat"])
+    ledger.settle(db, ledger.newest_delivery(db), "pending", T + 8 * 86400)
+    retention.prune(db, T + 6 * 86400)
+    assert message_ids(db) == {"orphan", "queued", "tried"}
+    retention.prune(db, T + 8 * 86400)
+    assert message_ids(db) == {"queued", "tried"}
+
+
 def test_past_the_size_limit_the_oldest_goes_until_it_fits(db, monkeypatch):
     monkeypatch.setattr(retention, "LARGEST", 2 << 20)
     post(db, "old", T)

@@ -183,6 +183,7 @@ def test_command_reads_the_json_on_stdin(sent, box):
         (["no-such-mailer"], "refused", "no-such-mailer"),
         ("kill -9 $$", "lost", "signal 9"),
         ("cat help", "lost", "help"),
+        ("echo 'Not logged in. Please run /login'", "lost", "Not logged in"),
     ],
 )
 def test_command_that_does_not_deliver_says_why(sent, box, line, outcome, says):

@@ -26,9 +26,9 @@ async def healthkit_send_message(
     if output.exit_code:
         said = output.stderr.strip() or output.stdout.strip() or "it printed nothing"
         raise healthkit.Undelivered(f"{options.command.program} exited {output.exit_code}: {said}")
-    # An upgraded tool can answer with its help and exit 0. One that repeats the message has not.
-    printed = output.stdout + output.stderr
-    repeats = message.id in printed or message.result.message in printed
+    # A tool can answer with its help or a login notice, and exit 0. An echo of ours is neither.
+    printed, result = output.stdout + output.stderr, message.result
+    repeats = any(ours in printed for ours in (message.id, result.message, result.reason))
     seen = None if repeats else context.recognise(output, only=True)
-    if seen and seen.reason == "usage_error":
+    if seen and seen.reason in ("usage_error", "logged_out"):
         raise healthkit.Undelivered(seen.message, lost=True)

@@ -82,9 +82,12 @@ def test_output_past_max_output_is_passed_on_whole_and_does_not_pass_unread(box)
 @pytest.mark.parametrize("name", ["TERM", "INT", "HUP"])
 def test_signal_is_forwarded_and_the_jobs_last_words_are_kept(box, name):
     box.config(heartbeat())
-    job = start(box, f"trap 'echo stopping; exit 9' {name}; echo working; {UNTIL_GO}")
+    number = signal.Signals[f"SIG{name}"]
+    script = f"trap 'echo stopping; exit 9' {name}; echo working; {UNTIL_GO}"
+    # Under `nohup` or `&`, the tests would hand the signal down as ignored.
+    job = start(box, script, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))
     wait_for_file(box, "started")
-    job.send_signal(signal.Signals[f"SIG{name}"])
+    job.send_signal(number)
     assert (job.wait(60), box.lines("background.log")) == (9, ["working", "stopping"])
 
 

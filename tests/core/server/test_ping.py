@@ -8,7 +8,7 @@ from harness.pings import heartbeat
 OK, FAILED, TOO_LARGE = "ok/passed", "failed/job_failed", "could_not_run/output_too_large"
 FILLER = "copied a file\n" * 1000
 FLOOD = FILLER * 100
-TOKEN = "made-up-token-31415"
+TOKEN = "made-up+token/31415="
 
 # name: the end of the path, the body, the check's rules, the verdict
 PINGS = {
@@ -33,6 +33,9 @@ PINGS = {
     "passes in the middle": ("", f"{FILLER}done\n{FILLER}", 'ok_if.line = "done"', OK),
     "fails in the middle": ("", f"{FILLER}lost\n{FILLER}", 'failed_if.line = "lost"', FAILED),
     "masked": ("", "password=hunter22", 'ok_if.equals = "password=hunter22"', OK),
+    "small limit": ("", f"done\n{FILLER}", 'ok_if.line = "done"\nmax_output = 99', OK),
+    "small limit, failed": ("/7", FILLER, "max_output = 99", FAILED),
+    "small limit, short": ("", FILLER[:500], 'failed_if.line = "x"\nmax_output = 99', TOO_LARGE),
     "flood": ("", FLOOD, "", OK),
     "flood that passed": ("", f"done\n{FLOOD}", 'ok_if.line = "done"', OK),
     "flood that failed": ("", f"lost\n{FLOOD}", 'failed_if.line = "lost"', FAILED),
