@@ -176,8 +176,16 @@ def test_damage_among_old_records_stops_mattering(scan):
 
 def test_quiet_file_passes_only_with_allow_empty(scan):
     assert "set allow_empty" in scan("")
-    assert scan("", allow_empty=True).startswith("ok")
-    assert scan(record(200_000), allow_empty=True).startswith("ok")
+    for quiet in ("", "\ufeff\r\n", "[]\n", record(200_000)):
+        assert scan(quiet, allow_empty=True).startswith("ok")
+
+
+def test_records_dated_ahead_are_compared_but_are_no_evidence(scan):
+    said = scan(record(200_000) + record(-7200))
+    assert said.startswith("could_not_run/no_evidence")
+    assert "line 2 has the time" in said
+    assert scan(record(-7200) + record(-7203)).startswith("failed/duplicate")
+    assert scan(record(600) + record(-7200)).startswith("ok")
 
 
 def test_missing_file_pipe_and_folder_could_not_run(here):

@@ -178,6 +178,8 @@ def _without_records(options: Options, scan: Scan) -> Verdict:
             return Verdict("no_evidence", f"{nothing}: no line matches pattern")
     if options.allow_empty:
         return Verdict("passed", f"no message in the last {options.lookback}")
+    if scan.ahead:
+        return Verdict("no_evidence", f"{nothing}: {scan.ahead}; is it in another zone?")
     return Verdict("no_evidence", f"{nothing}; if that is normal, set allow_empty = true")
 
 

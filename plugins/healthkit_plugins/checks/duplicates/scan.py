@@ -16,6 +16,9 @@ LONGEST_LINE = 16 << 20
 _ROWS_AT_ONCE = 200
 # A local time that is taken for the wrong zone is off by less than this.
 _FUTURE_SECONDS = 26 * 3600
+_CLOCK_SLACK_SECONDS = 300
+# What an empty file may hold: a byte-order mark, a hole, or an array without an element.
+_NOTHING = b"\xef\xbb\xbf\0[] \t\r\n"
 _REPEATED = """
     SELECT * FROM messages WHERE digest IN (
         SELECT digest FROM messages GROUP BY digest HAVING count(*) > 1
@@ -58,6 +61,8 @@ class Scan:
     doubt: str = ""
     """Why a duplicate may have been missed."""
     keys_seen: set[int] = field(default_factory=set)
+    ahead: str = ""
+    """A record that is dated ahead. It is compared, but does not show that any are coming in."""
     other_lines: int = 0
     any_record: bool = False
     finished: bool = False
@@ -76,7 +81,7 @@ class Scan:
                 self._compare(map(Row._make, db.execute(_REPEATED)))
 
     def _rows(self, file: BinaryIO) -> Iterator[tuple[int, float | None, int, int]]:
-        earliest, latest = self.since - self.window, time.time() + _FUTURE_SECONDS
+        earliest, now = self.since - self.window, time.time()
         for number, offset, line in self._lines(file):
             try:
                 record = self.read(line)
@@ -86,12 +91,12 @@ class Scan:
                     self._skip(f"line {number} {error}", error.may_be_a_message)
                 continue
             if record is None:
-                self.other_lines += bool(line.strip())
+                self.other_lines += bool(line.strip(_NOTHING))
                 continue
             written, text, keys = record
             self.any_record = True
             at = read_time(written)
-            if at is None or at > latest:
+            if at is None or at > now + _FUTURE_SECONDS:
                 self._skip(f"line {number} {_bad_time(written, at)}", False)
                 at = None
             elif at < earliest:
@@ -99,7 +104,10 @@ class Scan:
                 continue
             else:
                 self._recent = True
-                self.records += at >= self.since
+                if at > now + _CLOCK_SLACK_SECONDS:
+                    self.ahead = self.ahead or f"line {number} {_bad_time(written, at)}"
+                elif at >= self.since:
+                    self.records += 1
             if len(self.keys_seen) < len(keys):
                 self.keys_seen.update(i for i, key in enumerate(keys) if key is not None)
             yield hash((text, keys)), at, number, offset
