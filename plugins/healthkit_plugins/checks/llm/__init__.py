@@ -10,7 +10,7 @@ from typing import NamedTuple
 import healthkit
 from healthkit_plugins import clis, starters
 from healthkit_plugins.checks.llm.files import watch
-from healthkit_plugins.checks.llm.options import DEFAULT_PROMPT, Options
+from healthkit_plugins.checks.llm.options import DEFAULT_PROMPT, NONCE, Options
 from healthkit_plugins.checks.llm.replies import Answer, quoted, visible
 
 starter = starters.llm
@@ -19,7 +19,6 @@ _AGAINST_THE_MODEL = frozenset(
     {"unexpected_output", "incomplete_reply", "side_effect", "server_error", "unreachable"}
 )
 _ONE_WORD = {"regex": r"(?i)\A\s*ok[\pP\s]*\z"}
-_NONCE = "{nonce}"
 
 
 class _Findings(NamedTuple):
@@ -50,11 +49,11 @@ def healthkit_describe_check(options: Options) -> healthkit.Kind:
 async def healthkit_run_check(
     check: healthkit.Check, options: Options, context: healthkit.Context
 ) -> healthkit.Output:
-    if _NONCE in repr(check.ok_if) and _NONCE not in f"{options.prompt} {options.system}":
-        raise healthkit.Fault("usage_error", f"ok_if wants {_NONCE}, but the prompt has none")
+    if NONCE in repr(check.ok_if) and NONCE not in f"{options.prompt} {options.system}":
+        raise healthkit.Fault("usage_error", f"ok_if wants {NONCE}, but the prompt has none")
     nonce = secrets.token_hex(4)
-    prompt = options.prompt.replace(_NONCE, nonce)
-    system = options.system and options.system.replace(_NONCE, nonce)
+    prompt = options.prompt.replace(NONCE, nonce)
+    system = options.system and options.system.replace(NONCE, nonce)
     ask = functools.partial(_ask, prompt, system, check, options, context)
     answer, change = await watch(options.must_not_change, ask, check, context)
     reply = answer.reply
@@ -118,7 +117,7 @@ async def healthkit_validate_output(
         return healthkit.Verdict("passed", "the model replied as asked")
     if found.notice:
         return dataclasses.replace(found.notice, fallback=True)
-    text = output.stdout.replace(output.placeholders.get("nonce", _NONCE), _NONCE)
+    text = output.stdout.replace(output.placeholders.get("nonce", NONCE), NONCE)
     said = f"replied {quoted(text)}" if text.strip() else "replied with no text"
     cut = ", cut off at max_tokens" if found.capped else ""
     wanted = repr(check.ok_if).replace(repr(healthkit.Rules(_ONE_WORD)), "the one word ok")

@@ -37,13 +37,16 @@ async def ask_api(
     path, body = api.request(question)
     url, headers = _url(api, options, path), _headers(api, options)
     body = _merged(body, options.extra_body)
+    trust = client.Trust(options.ca_file)
+    proxy = _reveal_url("proxy", options.proxy) if options.proxy else None
     hidden = options.url and options.url.literal is None
     context.note(f"POST {f'***{path}' if hidden else url.with_user(None).with_query(None)}")
     while True:  # each mend takes a field away, so this ends
         reader = Reader(api, check.max_output)
         data, left = msgspec.json.encode(body), deadline - time.monotonic()
-        call = client.request("POST", url, headers=headers, body=data, seconds_left=left)
-        async with call as response:
+        async with client.request(
+            "POST", url, headers=headers, body=data, seconds_left=left, trust=trust, proxy=proxy
+        ) as response:
             if 200 <= response.status < 300:
                 await (reader.read_stream if options.stream else reader.read_body)(response)
                 reply, capped = _reply(reader.draft), reader.draft.capped
@@ -56,11 +59,15 @@ async def ask_api(
         body = mended
 
 
-def _url(api: Api, options: Options, path: str) -> URL:
+def _reveal_url(key: str, secret: healthkit.Secret) -> URL:
     try:
-        base = client.read_url(options.url.reveal() if options.url else api.URL)
+        return client.read_url(secret.reveal(), key)
     except ValueError as error:
         raise healthkit.Fault("local_error", str(error)) from None
+
+
+def _url(api: Api, options: Options, path: str) -> URL:
+    base = _reveal_url("url", options.url) if options.url else URL(api.URL)
     path, _, query = path.partition("?")
     url = base.with_path(base.raw_path.rstrip("/") + path, encoded=True, keep_query=True)
     return url.extend_query(query)

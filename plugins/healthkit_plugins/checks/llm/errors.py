@@ -15,16 +15,18 @@ _BY_LABEL = {
     "bad_status": ("unsupported_country", "service_disabled"),
 }
 _NO_MONEY = healthkit.Pattern(
-    r"(?i)credit balance|spend(?:ing)? (?:limit|cap)|api usage limits|credits are depleted"
-    r"|insufficient (?:balance|credits?|funds)|exceeded[^\n]*quota[^\n]*(?:billing|\bplan\b)"
+    r"(?i)credit balance|spend(?:ing)?[ _](?:limit|cap)|api usage limits|credits are depleted"
+    r"|insufficient[ _](?:balance|credits?|funds|quota)"
+    r"|exceeded[^\n]*quota[^\n]*(?:billing|\bplan\b)"
 )
 _BAD_KEY = healthkit.Pattern(
-    r"(?i)(?:invalid|incorrect) api key|api key (?:is )?(?:not valid|invalid|expired)"
+    r"(?i)(?:invalid|incorrect)[ _]api[ _]key|api[ _]key[ _](?:is )?(?:not valid|invalid|expired)"
 )
 _BY_STATUS = {
     401: "logged_out",
     402: "out_of_credit",
     403: "logged_out",
+    407: "local_error",
     429: "rate_limited",
     **dict.fromkeys((400, 404, 405, 413, 415, 422), "usage_error"),
 }
@@ -40,6 +42,7 @@ _NEXT_STEP = {
     "logged_out": "check api_key",
     "usage_error": "check model, url and extra_body",
     "bad_status": "check url",
+    "local_error": "check proxy",
 }
 
 
@@ -63,12 +66,15 @@ def parsed(text: str) -> Any:
         return None
 
 
+def is_web_page(text: str) -> bool:
+    return text.lstrip().startswith("<")
+
+
 def fault_for_status(status: int, body: str, retry_after: float | None) -> healthkit.Fault:
     """For an answer whose status is not 2xx."""
-    document = parsed(body)
-    error = error_in(document) or {"message": body}
+    error = error_in(parsed(body)) or {"message": body}
     # A 403 that is a web page comes from a firewall or a proxy, which has not judged the key.
-    reason = "bad_status" if status == 403 and document is None else _reason(error, status)
+    reason = "bad_status" if status == 403 and is_web_page(body) else _reason(error, status)
     phrase = next((f" {each.phrase}" for each in HTTPStatus if each == status), "")
     return _fault(reason, f"HTTP {status}{phrase}", error, retry_after)
 
@@ -76,9 +82,9 @@ def fault_for_status(status: int, body: str, retry_after: float | None) -> healt
 def fault_for_error(error: dict[str, Any]) -> healthkit.Fault:
     """For an error that came with a 200, in the body or in a stream."""
     labels = _labels(error)
-    implied = (status for label, status in _STATUS_OF_LABEL.items() if label in labels)
-    code = error.get("code")
-    status = code if isinstance(code, int) and code in _BY_STATUS else next(implied, 500)
+    stated = [status for status in _BY_STATUS if error.get("code") in (status, str(status))]
+    implied = [status for label, status in _STATUS_OF_LABEL.items() if label in labels]
+    status = (stated or implied or [500])[0]
     return _fault(_reason(error, status), "the server sent an error", error, None)
 
 

@@ -32,6 +32,7 @@ async def watch(
     if not paths:
         return await run(context.seconds_left), None
     allowed, look = context.seconds_left, functools.partial(_snapshot, paths, context.state_folder)
+    await asyncio.to_thread(_require_parents, paths)
     before = await asyncio.to_thread(look)
     if len(before) > MOST_ENTRIES:
         problem = f"must_not_change covers more than {MOST_ENTRIES:,} files; name smaller folders"
@@ -53,6 +54,14 @@ async def watch(
             raise healthkit.Fault("side_effect", f"{change}; and then: {fault}") from fault
         raise
     return result, await asyncio.to_thread(_change_since, before, look)
+
+
+def _require_parents(paths: list[Path]) -> None:
+    """A path may be one that must not appear. In a folder that is not there, it is misspelt."""
+    for path in paths:
+        if not os.path.isdir(path.parent):
+            problem = f"must_not_change: there is no folder {path.parent}"
+            raise healthkit.Fault("local_error", f"{problem}; correct the path, or watch that name")
 
 
 def _snapshot(paths: list[Path], state_folder: Path | None) -> Snapshot:

@@ -15,11 +15,12 @@ from healthkit_plugins.checks.llm import apis
 DEFAULT_PROMPT = "Reply with exactly one word: ok"
 NONCE = "{nonce}"
 
+_API_KEYS = ("url", "api_key", "headers", "stream", "max_tokens", "extra_body", "ca_file", "proxy")
 _GOES_WITH = {
     "executable": ("tool",),
     "args": ("tool",),
     "env": ("tool", "command"),
-    **dict.fromkeys(("url", "api_key", "headers", "stream", "max_tokens", "extra_body"), ("api",)),
+    **dict.fromkeys(_API_KEYS, ("api",)),
 }
 
 
@@ -57,6 +58,10 @@ class Options:
     """With `api`: the most tokens that the model may produce, thinking included."""
     extra_body: dict[str, Any] = field(default_factory=dict)
     """With `api`: fields to merge into the request's JSON."""
+    ca_file: Path | None = None
+    """With `api`: PEM certificates to trust in place of the system's."""
+    proxy: healthkit.Secret | None = None
+    """With `api`: the URL of an HTTP proxy. The environment's proxy variables are not read."""
 
     def __post_init__(self) -> None:
         problems = [*self._misplaced_keys(), *self._bad_values(), *self._bad_api_values()]
@@ -89,11 +94,12 @@ class Options:
             return
         if self.model is None and (self.url or not apis.load(self.api).MODEL):
             yield "model is required: name one that this server has"
-        if self.url and self.url.literal is not None:
-            from healthkit_plugins.net.client import read_url
+        from healthkit_plugins.net.client import read_url
 
+        for key, secret in (("url", self.url), ("proxy", self.proxy)):
             try:
-                read_url(self.url.literal)
+                if secret and secret.literal is not None:
+                    read_url(secret.literal, key)
             except ValueError as error:
                 yield str(error)
         if self.max_tokens < 1:

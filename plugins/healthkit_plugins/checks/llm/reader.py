@@ -6,7 +6,7 @@ from typing import Any
 
 import healthkit
 from healthkit_plugins.checks.llm.apis import Api, Draft
-from healthkit_plugins.checks.llm.errors import error_in, fault_for_error, parsed
+from healthkit_plugins.checks.llm.errors import error_in, fault_for_error, is_web_page, parsed
 from healthkit_plugins.checks.llm.events import Event
 from healthkit_plugins.checks.llm.replies import quoted
 from healthkit_plugins.net.client import Response
@@ -82,5 +82,5 @@ class Reader:
 def _unexpected(wanted: str, text: str) -> healthkit.Fault:
     if not text.strip():
         return healthkit.Fault("unexpected_output", f"the answer is empty, not {wanted}")
-    what = "a web page, not" if text.lstrip().startswith("<") else "not"
+    what = "a web page, not" if is_web_page(text) else "not"
     return healthkit.Fault("unexpected_output", f"the answer is {what} {wanted}: {quoted(text)}")

@@ -4,11 +4,8 @@ import pytest
 
 import healthkit
 from harness.basics import HELP_DUMP, LOGIN_NOTICE
+from harness.network import verdict
 from healthkit_plugins.checks.llm import files
-
-
-def verdict(result):
-    return f"{result.state}/{result.reason}"
 
 
 def run(script, **keys):
@@ -107,6 +104,12 @@ def test_too_many_watched_files_are_refused_before_the_run(notes, here, monkeypa
     result = run("touch ~/ran; echo ok", must_not_change=["notes"])
     assert verdict(result) == "could_not_run/local_error"
     assert "more than 3 files" in result.message and not (here / "ran").exists()
+
+
+def test_watched_path_in_a_folder_that_is_not_there_is_refused_before_the_run(notes, here):
+    result = run("touch ~/ran; echo ok", must_not_change=["notes/odl/log.md"])
+    assert verdict(result) == "could_not_run/local_error"
+    assert f"no folder {notes}/odl" in result.message and not (here / "ran").exists()
 
 
 def test_watched_path_that_cannot_be_read_gives_no_pass(here):

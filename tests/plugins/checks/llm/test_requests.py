@@ -3,6 +3,7 @@
 import pytest
 
 import healthkit
+from harness.certificates import Authority
 from harness.model_apis import APIS, Turn, answer, base_url
 from harness.web import Answer
 from healthkit_plugins.checks.llm import apis
@@ -89,9 +90,24 @@ def test_api_alone_is_enough_and_its_key_goes_nowhere_else(ask, web, monkeypatch
     assert KEY not in str(ask.server.asked[0].headers)
 
 
+def test_server_may_have_a_private_ca(ask, web, tmp_path):
+    authority = Authority(tmp_path)
+    server = web(answer("ollama", Turn()), tls=authority.server())
+    assert ask("ollama", url=server.url).reason == "certificate"
+    assert ask("ollama", url=server.url, ca_file=authority.root)
+
+
+def test_request_goes_through_a_proxy_whose_own_trouble_is_no_outage(ask, web, closed_port):
+    proxy = web(answer("ollama", Turn()), Answer(status=407))
+    assert ask("ollama", proxy=proxy.url)
+    assert (proxy.asked[0].path, ask.server.asked) == (f"{ask.server.url}/api/chat", [])
+    for url in (proxy.url, f"http://127.0.0.1:{closed_port}"):
+        assert ask("ollama", proxy=url).reason == "local_error"
+
+
 def test_bad_url_or_key_from_the_environment_is_our_fault(ask, monkeypatch):
     monkeypatch.setenv("BROKEN", "first-line\nsecond-line")
-    for key in ("url", "api_key"):
+    for key in ("url", "api_key", "proxy"):
         result = ask("openai", **{key: {"env": "BROKEN"}})
         assert (result.reason, ask.server.asked) == ("local_error", [])
         assert "first-line" not in result.message
@@ -105,6 +121,8 @@ def test_bad_url_or_key_from_the_environment_is_our_fault(ask, monkeypatch):
         ({"tool": "gh"}, ["tool 'gh' is unknown; choose from claude"]),
         ({"tool": "claude", "stream": True, "prompt": " "}, ["stream goes with api", "is empty"]),
         ({"command": "agent", "args": ["x"], "system": "\0"}, ["args goes with tool", "NUL"]),
+        ({"command": "agent", "ca_file": "ca.pem"}, ["ca_file goes with api"]),
+        ({"api": "ollama", "model": "small", "proxy": "socks5://a"}, ["proxy must be http"]),
         ({"api": "ollama", "env": {"A": "1"}}, ["env goes with tool or", "model is required"]),
         (
             {

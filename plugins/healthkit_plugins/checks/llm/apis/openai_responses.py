@@ -64,7 +64,8 @@ def read_event(document: Any, draft: Draft) -> None:
         case {"type": "response.output_item.added" | "response.output_item.done"}:
             _note_call(convert(document.get("item"), _Item), draft)
         case {"type": "response.completed" | "response.incomplete" | "response.failed" as name}:
-            _read(convert(document.get("response"), _Response), name.partition(".")[2], draft)
+            response = convert(document.get("response", {}), _Response)
+            _read(response, name.removeprefix("response."), draft)
             draft.stopped = draft.ended = True
 
 
