@@ -116,7 +116,7 @@ def _passes(stream: Stream, check: healthkit.Check) -> bool:
 
 
 def _text(stream: Stream) -> str:
-    return stream.received.decode(errors="replace").replace("\r", "")
+    return healthkit.Context.clean(stream.received.decode(errors="replace"))
 
 
 @healthkit.hookimpl

@@ -134,3 +134,10 @@ def test_a_tcp_server_that_speaks_something_else_fails(raw):
 def test_all_mistakes_in_the_options_come_at_once():
     error = refusal("dns", query="https://zone.test", type="AXFR", server="udp://127.0.0.1")
     assert all(f"{key} must be" in error for key in ("query", "type", "server"))
+
+
+def test_a_server_that_does_not_know_edns_passes(scripted):
+    def old_server(query):
+        return [reply(query, rcode=dns.rcode.FORMERR if query.opt else dns.rcode.NOERROR)]
+
+    assert check("dns", server=scripted(old_server), query="web.zone.test")

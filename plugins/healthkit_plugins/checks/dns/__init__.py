@@ -18,7 +18,6 @@ from healthkit_plugins.net.addresses import Endpoint, cutoff, read_endpoint, res
 from healthkit_plugins.net.faults import SERVICE_FAILED
 
 _KIND = healthkit.Kind(failed=SERVICE_FAILED, descriptors=1)
-_UNFRAGMENTED_BYTES = 1232
 
 
 @dataclass
@@ -72,9 +71,8 @@ def healthkit_describe_check() -> healthkit.Kind:
 @healthkit.hookimpl
 async def healthkit_run_check(options: Options, context: healthkit.Context) -> healthkit.Output:
     until = cutoff(context.seconds_left)
-    query = dns.message.make_query(
-        options.name(), options.record_type(), use_edns=0, payload=_UNFRAGMENTED_BYTES
-    )
+    # Without EDNS, which some servers answer with FORMERR though they know the name.
+    query = dns.message.make_query(options.name(), options.record_type())
     who = str(options.endpoint()) if options.server else "this machine's resolver"
     context.note(f"ask {who} for {options.type} {options.query}")
     servers = [options.endpoint()] if options.server else await _system_servers(options.port)

@@ -14,7 +14,8 @@ _AT_THE_END = frozenset({"auth", "authenticate", "authorize", "saml", "saml2", "
 _HOSTS = frozenset({"login", "signin", "sso"})
 _FORM = (
     r"""(?i)<input\b[^<>]*\btype\s*=\s*["']?password\b"""
-    r"|<(?:title|h1|form)\b[^<>]*>\s*(?:please )?(?:log|sign)[ -]?(?:in|on)\b"
+    r"|(?:\A|<(?:html|body|title|h1|form)\b[^<>]*>)\s*(?:please )?(?:log|sign)[ -]?(?:in|on)\b"
+    r"|\b(?:log|sign)[ -]?in to continue\b"
 )
 _LOOKED_AT = 256 << 10
 
