@@ -8,14 +8,17 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
+from aiohttp.test_utils import make_mocked_request
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
-from harness.basics import eventually
+from harness.basics import eventually, is_alive
 from harness.notifying import hang, notifier
 from harness.prometheus import promtool
 from harness.sandbox import Sandbox, brief, series
 from healthkit import ConfigError
 from healthkit._config.loading import load_config
+from healthkit._process import _TERM_GRACE_SECONDS
+from healthkit._server.probe import _seconds_allowed
 
 PATIENT = {"X-Prometheus-Scrape-Timeout-Seconds": "120"}
 CHECKS = r"""
@@ -40,6 +43,12 @@ CHECKS = r"""
     kind = "http"
     url = "{target}"
     probe_targets = ['http://127\.0\.0\.1:\d+']
+
+    [checks.stubborn]
+    kind = "command"
+    command = ["sh", "-c", 'trap "" TERM; echo $$ >"$1"; sleep 600', "sh", "{target}"]
+    probe_targets = ["pid"]
+    ok_if.line = "up"
 
     [checks.paid]
     kind = "command"
@@ -143,6 +152,22 @@ def test_the_scrape_timeout_cuts_a_longer_timeout_short(shared, web):
     [result] = json.loads(reply.body)["results"]
     # On a crowded machine healthkit itself may have stalled.
     assert result["reason"] in ("timeout", "unreachable", "local_error")
+
+
+def test_a_command_that_ignores_sigterm_is_ended_at_the_scrape_timeout(shared):
+    def has_run():
+        seen = verdict(shared.served, "stubborn", "pid", headers=dict.fromkeys(PATIENT, "1"))
+        assert seen in ("could_not_run/timeout", "could_not_run/local_error")
+        return shared.lines("pid")  # on a crowded machine it may be ended before it gets so far
+
+    [pid] = eventually(has_run)
+    eventually(lambda: not is_alive(pid))
+
+
+@pytest.mark.parametrize("seconds", [0.4, 0.5, 0.9, 1, 1.5, 10])
+def test_the_time_allowed_leaves_enough_to_end_such_a_command(seconds):
+    request = make_mocked_request("GET", "/probe", dict.fromkeys(PATIENT, str(seconds)))
+    assert 0 < _seconds_allowed(request) < seconds - _TERM_GRACE_SECONDS
 
 
 def test_probe_129_at_once_is_a_503_and_the_places_come_back(shared, web):

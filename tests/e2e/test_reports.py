@@ -106,3 +106,18 @@ def test_wait_gives_up_with_the_last_state(box):
     box.write("answer", "down\n")
     box.config(SWITCH)
     assert box.cli("run", "--wait", "300ms").returncode == 2
+
+
+def test_wait_pays_once_for_a_model_that_has_passed_and_again_for_one_that_has_not(box):
+    box.config("""
+        [checks.ready]
+        kind = "llm"
+        command = "echo >>~/ready; echo ok"
+
+        [checks.late]
+        kind = "llm"
+        command = "echo >>~/late; [ $(wc -l <~/late) -ge 3 ] && echo ok || echo no"
+        depends_on = ["ready"]
+    """)
+    assert box.verdicts("--wait", "2m") == {"ready": "ok/passed", "late": "ok/passed"}
+    assert (len(box.lines("ready")), len(box.lines("late"))) == (1, 3)
