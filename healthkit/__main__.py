@@ -1,7 +1,9 @@
 """Where the `healthkit` command starts."""
 
 import gc
+import os
 import sys
+import threading
 from typing import NoReturn
 
 
@@ -11,6 +13,10 @@ def main() -> NoReturn:
     from healthkit._cli import run_command_line
 
     code = run_command_line()
+    if threading.active_count() > 1:  # Python would wait for a plugin's hung thread for ever
+        last_resort = threading.Timer(1, os._exit, [code])
+        last_resort.daemon = True
+        last_resort.start()
     gc.freeze()
     sys.exit(code)
 

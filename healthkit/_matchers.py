@@ -88,15 +88,9 @@ def _on_json(test: Callable[[Any], bool], source: str | None) -> Test:
 
 
 def _json(value: Any, source: str | None) -> Test:
-    import jmespath
+    from healthkit._expressions import compile_expression
 
-    try:
-        expression = jmespath.compile(_text(value))
-    except (jmespath.exceptions.JMESPathError, RecursionError) as error:
-        hint = "numbers go in backticks, as in depth < `100`, and text in single quotes"
-        cause = str(error).splitlines()[0].rstrip(":")
-        raise ValueError(f"is not a JMESPath expression ({hint}): {cause}") from None
-    return _on_json(lambda document: bool(expression.search(document)), source)
+    return _on_json(compile_expression(_text(value)), source)
 
 
 def _json_schema(value: Any, source: str | None) -> Test:
@@ -124,7 +118,13 @@ def _integer(value: Any) -> int:
 def _one_of(attribute: str) -> Callable[[Any, str | None], Test]:
     def build(value: Any, source: str | None) -> Test:
         numbers = {_integer(item) for item in (value if isinstance(value, list) else [value])}
-        return lambda output: getattr(output, attribute) in numbers
+
+        def test(output: Output) -> bool:
+            if getattr(output, attribute) is None:
+                raise Undecided(f"this kind of check has no {attribute}")
+            return getattr(output, attribute) in numbers
+
+        return test
 
     return build
 

@@ -91,6 +91,8 @@ class Verdict:
     """From a kind: count this verdict only if none of the check's rules holds."""
     final: bool = False
     """From a kind that repeats an earlier judgement: try no rule or validator on this output."""
+    retry_after: float | None = None
+    """From a kind: how many seconds the other side asked us to wait before a retry."""
 
 
 class Fault(Exception):

@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import os
+import re
 import signal
 import subprocess
 from collections.abc import Mapping
@@ -18,6 +19,7 @@ _QUICK_SECONDS = 0.02
 _TERM_GRACE_SECONDS = 0.25
 _DROPPED = frozenset({b"LANGUAGE", b"FORCE_COLOR", b"CLICOLOR_FORCE", b"GH_FORCE_TTY"})
 _PLAIN = {b"LANG": b"C.UTF-8", b"LC_ALL": b"C.UTF-8", b"NO_COLOR": b"1"}
+_NOT_FOUND = re.compile(r"^/bin/sh: (?:line )?(?:\d+: )?(\S+): (?:command )?not found$", re.M)
 _NOT_EXECUTABLE = (errno.ENOENT, errno.EACCES, errno.ENOEXEC, errno.ENOTDIR, errno.ELOOP)
 # A shell reports a child's signal as 128 + its number. Other such codes are often a tool's own.
 _FATAL_SIGNALS = (signal.SIGILL, signal.SIGABRT, signal.SIGBUS, signal.SIGKILL, signal.SIGSEGV)
@@ -176,11 +178,21 @@ class Process:
         if code in (126, 127):
             said = one_line(stderr.strip().rpartition("\n")[2], 300)
             raise Fault("tool_missing", f"{said or self._command.program} (exit {code})")
+        if self._command.script and (missing := _missing_in_pipeline(self._command.script, stderr)):
+            raise Fault("tool_missing", f"{missing!r} was not found; is it on PATH?")
         if self._command.script and code - 128 in _FATAL_SIGNALS:
             code = 128 - code
         if code < 0:
             cause = f"signal {-code} ({signal.strsignal(-code)})"
             raise Fault("crashed", f"{self._command.program} was ended by {cause}")
+
+
+def _missing_in_pipeline(script: str, stderr: str) -> str | None:
+    """In `tool | wc -l` the exit code is the last command's, and the count looks like an answer."""
+    for name in _NOT_FOUND.findall(stderr[:4096]):
+        if re.search(rf"{re.escape(name)}[^;&|\n]*(?:\|(?!\|)|\))", script):
+            return str(name)
+    return None
 
 
 def _input(data: bytes | None) -> int:

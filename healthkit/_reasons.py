@@ -6,7 +6,7 @@ REASONS = {
     "slow": "it passed, but took longer than `slow_after`",
     "expiring": "it passed, but a certificate or token ends within `expiry_warning`",
     "unexpected_output": "output that no rule recognises",
-    "usage_error": "a help dump, an unknown flag or subcommand, a malformed request, an unknown model",  # noqa: E501
+    "usage_error": "a help dump, an unknown flag, subcommand or model, or a malformed request",
     "tool_missing": "the program was not found or is not executable",
     "crashed": "the program was ended by a signal",
     "timeout": "no answer within `timeout`",

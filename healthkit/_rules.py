@@ -1,7 +1,8 @@
 """Rules: tables of matchers that an output is held against."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -36,11 +37,12 @@ class Outcome(NamedTuple):
 
     held: bool | None
     why: str
-    by_measurements_alone: bool = False
+    matchers: Set[str] = frozenset()
+    """The names in the rule that held."""
 
 
 TAKE_A_LIST_OF_TEXTS = frozenset({"contains", "not_contains", "line", "regex", "json"})
-_ON_MEASUREMENTS = frozenset({"above", "below"})
+ON_MEASUREMENTS = frozenset({"above", "below"})
 _POSITIVE = frozenset({"contains", "line", "regex", "equals", "max_words", "json", "json_schema"})
 
 
@@ -137,7 +139,7 @@ def evaluate(
     outcomes = []
     for rule in rules._rules:
         if not measurements:
-            rule = [matcher for matcher in rule if matcher.name not in _ON_MEASUREMENTS]
+            rule = [matcher for matcher in rule if matcher.name not in ON_MEASUREMENTS]
         outcomes.append((implied and _implied_miss(rule, output)) or _evaluate_one(rule, output))
         if outcomes[-1].held:
             return outcomes[-1]
@@ -162,8 +164,8 @@ def _evaluate_one(rule: list[Matcher], output: Output) -> Outcome:
                 return Outcome(False, str(matcher))
         except Undecided as error:
             undecided = Outcome(None, f"{matcher}: {error}")
-    by_measurements = all(matcher.name in _ON_MEASUREMENTS for matcher in rule)
-    return undecided or Outcome(True, " and ".join(map(str, rule)), by_measurements)
+    names = {matcher.name for matcher in rule}
+    return undecided or Outcome(True, " and ".join(matcher.shown for matcher in rule), names)
 
 
 def _filled(table: Table, values: Mapping[str, str]) -> Table:
@@ -196,7 +198,7 @@ def read_rules(value: Any, folder: Path) -> Rules:
 def _with_schema_read(table: Table, folder: Path) -> Table:
     if not isinstance(name := table.get("json_schema"), str):
         return table
-    path = folder / Path(name).expanduser()
+    path = folder / os.path.expanduser(name)
     try:
         if not path.is_file():
             raise ValueError("no such file")

@@ -15,13 +15,21 @@ from healthkit._values import compile_re2, escape_re2
 MASK = "***"
 _LARGEST_FILE = 1 << 20
 
-# Credentials that nobody declared: in a command line, or printed by a tool. Group 1 is kept.
+_NAME = r"(?i:token|password|passwd|secret|(?:api|access|secret|private)[_-]?key)"
+# A digit tells a credential from a word, as in "token: expired" or "Bearer authentication".
+_VALUE = r"(?:[\w.~+/=-]{7,}\d|[\w.~+/=-]{3,}\d[\w.~+/=-]{4}|[\w.~+/=-]*\d[\w.~+/=-]{7})[\w.~+/=-]*"
+# Credentials that nobody declared: in a command line, or printed by a tool. The group is kept.
 _BY_SHAPE = "|".join(
     (
-        r"(://[^\s/:@]*:)[^\s/]+@",
-        r"((?i:\bbearer|authorization: *(?:basic|token)) +)[\w.~+/=-]{12,}",
-        r"((?i:token|password|passwd|secret|api[_-]?key|[?&]key)=)[^\s&\"']{4,}",
-        r"\b(gh[pousr]_|github_pat_|glpat-|sk-|hv[sbr]\.|hf_|npm_|xox[abp]-|ya29\.|AIza)[\w.-]{20,}",
+        r"(://[^\s/:@]*:)[^\s/?#]+@",
+        r"(://)[\w-]{20,}@",
+        rf"((?i:\bbearer|authorization: *(?:basic|token)) +)(?:{_VALUE}|[\w.~+/=-]{{20,}})",
+        rf"((?:{_NAME}|[?&]key)=[\"']?)[^\s&\"']{{4,}}",
+        rf"({_NAME}[\"']? ?[:=] ?[\"']?){_VALUE}",
+        rf"(\s--[a-z-]*{_NAME} [\"']?)[^\s\"'<\[-][^\s\"']{{7,}}",
+        r"(\s(?:-u|--user) [\"']?[\w.@-]+:)[^\s\"']{6,}",
+        r"\b(gh[pousr]_|github_pat_|glpat-|sk-|hv[sbr]\.|xox[abp]-|ya29\.|AIza|eyJ)[\w.-]{20,}",
+        r"\b(hf_|npm_)[A-Za-z0-9]{20,}",
     )
 )
 
@@ -119,7 +127,7 @@ class _Masks:
 
 def _replacement(match: Any) -> bytes:
     kept = next(filter(None, match.groups()), b"")
-    return kept + MASK.encode() + (b"@" if match[1] else b"")
+    return kept + MASK.encode() + (b"@" if match[1] or match[2] else b"")
 
 
 def _spellings(value: str) -> set[str]:

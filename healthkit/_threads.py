@@ -48,8 +48,13 @@ def run_loop(main: Coroutine[Any, Any, T]) -> T:
     loop = asyncio.new_event_loop()
     loop.set_default_executor(_DaemonThreads())
     loop.set_exception_handler(_say_in_one_line)
+    task = loop.create_task(main)
     try:
-        return loop.run_until_complete(main)
+        while not task.done():
+            # asyncio lets any task's `sys.exit` stop the loop. Whoever awaits the task gets it too.
+            with contextlib.suppress(SystemExit):
+                loop.run_until_complete(task)
+        return task.result()
     finally:
         loop.run_until_complete(cancel(asyncio.all_tasks(loop)))
         loop.set_exception_handler(lambda loop, context: None)  # abandoned on purpose

@@ -83,7 +83,7 @@ def _program_of(words: Sequence[str]) -> str:
 class Pattern:
     """An RE2 pattern, with `^` and `$` at line ends. Matching takes linear time."""
 
-    __slots__ = ("_compiled", "pattern")
+    __slots__ = ("_compiled", "_names", "_numbers", "pattern")
 
     def __init__(self, pattern: str):
         if not isinstance(pattern, str):
@@ -91,6 +91,8 @@ class Pattern:
         self.pattern: str = pattern
         """As it was written."""
         self._compiled = compile_re2(f"(?m){pattern}")
+        self._numbers = range(self._compiled.groups + 1)
+        self._names = tuple((name.decode(), n) for name, n in self._compiled.groupindex.items())
 
     def found_in(self, text: str) -> bool:
         """Whether it matches anywhere in the text."""
@@ -101,12 +103,11 @@ class Pattern:
         match = self._compiled.search(text.encode(errors="replace"))
         if match is None:
             return None
-        numbered = [
-            (group or b"").decode(errors="replace") for group in (match[0], *match.groups())
-        ]
-        groups: dict[int | str, str] = dict(enumerate(numbered))
-        for name, number in self._compiled.groupindex.items():
-            groups[name.decode()] = numbered[number]
+        groups: dict[int | str, str] = {
+            number: (match[number] or b"").decode(errors="replace") for number in self._numbers
+        }
+        for name, number in self._names:
+            groups[name] = groups[number]
         return groups
 
     def __repr__(self) -> str:

@@ -9,6 +9,7 @@ import click
 
 from healthkit._cli.shared import offer_check_names
 from healthkit._config.problems import ConfigError
+from healthkit._plugins.plugin import summary
 from healthkit._store.database import StoreError
 from healthkit._text import did_you_mean, warn
 from healthkit._version import VERSION
@@ -93,4 +94,8 @@ def _dispatch() -> int:
             warn(problem)
     except StoreError as error:
         warn(str(error))
+    except OSError:
+        raise
+    except Exception as error:  # Python's own exit code, 1, would say "degraded"
+        warn(f"internal error: {summary(error)}")
     return REFUSED

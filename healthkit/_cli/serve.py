@@ -1,3 +1,4 @@
+import os
 import signal
 
 import click
@@ -28,7 +29,8 @@ def command(places: Places, listen: tuple[str, int]) -> None:
     It also restarts, captures and notifies. SIGHUP reloads the configuration; if that is wrong,
     the old one goes on. SIGTERM ends the checks' processes and exits 0.
     """
-    # A reload that is asked for during a long start must not end the daemon.
+    # Until the daemon has its own handlers: nothing is running yet that would need a clean stop.
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     from healthkit._server.app import serve
 

@@ -154,8 +154,7 @@ def _planner(catalog: Catalog, sections: Mapping[str, _Section]) -> Planner:
     )
     everywhere = tuple(each for each in bound if each)
     judges = [e.plugin.name for e in everywhere if e.plugin.has("healthkit_validate_output")]
-    stamp = [(key, entry.value) for key, entry in sections["defaults"].items()]
-    stamp += [(name, sections["plugins"][name].value) for name in judges]
+    stamp = [(name, sections["plugins"][name].value) for name in judges]
     return Planner(catalog, defaults, everywhere, repr(stamp))
 
 

@@ -28,7 +28,11 @@ _EXPECTED = {
     float: "a number",
     bool: "true or false",
 }
-_CREDENTIAL = re.compile(r"(?i)key|token|secret|pass|auth|cookie|credential|session|signature|dsn")
+_CREDENTIAL = re.compile(
+    r"(?i)(?:key|token|secret|pass|password|passwd|passphrase|pwd|auth|authorization|cookie"
+    r"|credential|session|signature|dsn|webhook|(?<![a-z])pat)s?(?![a-z])"
+)
+_SWITCH = re.compile(r"(?i)true|false|yes|no|on|off|none|\d{0,3}")
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 1 << 10, "mi": 1 << 20, "gi": 1 << 30}
 
 
@@ -196,7 +200,7 @@ def _secret(value: Any, place: Place, folder: Path) -> Secret:
         case bool():
             return Secret(str(value).lower(), public=True)
         case str() | int() | float():
-            return Secret(str(value), public=_is_public(place))
+            return Secret(str(value), public=_is_public(place, str(value)))
         case {"env": str(name)} if name and len(value) == 1:
             return Secret(env=name)
         case {"file": path} if len(value) == 1:
@@ -204,11 +208,11 @@ def _secret(value: Any, place: Place, folder: Path) -> Secret:
     raise ValueError('must be a string, { env = "NAME" } or { file = "path" }')
 
 
-def _is_public(place: Place) -> bool:
+def _is_public(place: Place, value: str) -> bool:
     """Whether a value written in the file may be shown: a check's address, or a plain setting."""
     section, _, *keys = place.keys if len(place.keys) > 2 else ("", "", "")
     if len(keys) > 1 and keys[-2] in ("env", "headers"):
-        return not _CREDENTIAL.search(str(keys[-1]))
+        return not _CREDENTIAL.search(str(keys[-1])) or bool(_SWITCH.fullmatch(value))
     return section == "checks" and keys[-1] in ("url", "host", "proxy")
 
 

@@ -17,6 +17,7 @@ from healthkit._model import Kind
 from healthkit._plugins.catalog import Catalog, Group
 from healthkit._plugins.plugin import Plugin, PluginError
 from healthkit._reasons import REASONS
+from healthkit._rules import tables_of
 
 VERSION_TIMEOUT = 10.0
 _PLAIN_KIND = Kind()
@@ -76,7 +77,7 @@ class Planner(msgspec.Struct, frozen=True):
     everywhere: tuple[Bound, ...] = ()
     """The plugins that `[plugins.NAME]` turns on."""
     stamp: str = ""
-    """The text of those two, for fingerprints."""
+    """The options of the validators among them, for fingerprints."""
 
     def plan(self, name: str, table: Mapping[str, Any], place: Place, folder: Path) -> Plan | None:
         """The plan, or None once everything that is wrong with the table has been reported."""
@@ -103,13 +104,16 @@ class Planner(msgspec.Struct, frozen=True):
         actions = [each for each in extras if each.plugin.has("healthkit_report_result")]
         stamps = [each.plugin.stamp for each in (owner, *others)]
         check = Check(name=name, kind=plugin.name, folder=folder, **values)
+        inherited = [(key, values[key]) for key in sorted(defaults)]
+        # A rule's schema comes from another file.
+        rules = [tables_of(each) for each in (check.ok_if, check.degraded_if, check.failed_if)]
         return Plan(
             check,
             kind,
             owner,
             tuple(sorted(validators, key=lambda each: each.plugin.name)),
             tuple(sorted(actions, key=_turn)),
-            _digest((sorted(table.items()), str(folder), self.stamp, stamps)),
+            _digest((sorted(table.items()), inherited, rules, str(folder), self.stamp, stamps)),
             _lifetime(check),
         )
 

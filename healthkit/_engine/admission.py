@@ -35,8 +35,11 @@ class Admission:
         self._waiting: list[deque[tuple[int, asyncio.Future[None]]]] = [deque(), deque()]
         self._this_turn = 0
 
+    def try_to_enter(self, descriptors: int, suspect: bool) -> bool:
+        return not self._waiting[suspect] and self._take(descriptors, suspect)
+
     async def enter(self, descriptors: int, suspect: bool) -> None:
-        if not self._waiting[suspect] and self._take(descriptors, suspect):
+        if self.try_to_enter(descriptors, suspect):
             return
         admitted = asyncio.get_running_loop().create_future()
         self._waiting[suspect].append((descriptors, admitted))

@@ -12,7 +12,7 @@ from healthkit._engine.context import Context, Surroundings, Trace
 from healthkit._engine.pulse import Pulse
 from healthkit._judging.order import Judge, flaw_in, state_for
 from healthkit._model import Fault, Output, State, Undelivered, Verdict
-from healthkit._plugins.plugin import AWAIT_HINT, summary
+from healthkit._plugins.plugin import summary
 from healthkit._store.database import Store
 from healthkit._text import clean
 from healthkit._threads import cancel, in_thread, wait_for_end
@@ -32,7 +32,6 @@ class Attempt:
         self.plan, self.trace = plan, trace
         self.output: Output | None = None
         self.steps: list[str] = []
-        self.retry_after: float | None = None
         self.seconds = 0.0
         self._surroundings = surroundings
         self._task: asyncio.Task[Verdict] | None = None
@@ -82,7 +81,7 @@ class Attempt:
         if treated := check.treat.get(verdict.reason):
             self.steps.append(f"treat.{verdict.reason} makes it {treated}")
             state = State(treated)
-        return Verdict(verdict.reason, verdict.message, state)
+        return Verdict(verdict.reason, verdict.message, state, retry_after=verdict.retry_after)
 
     async def _guarded(self, timeout: float) -> Verdict:
         try:
@@ -96,12 +95,11 @@ class Attempt:
 
     def _verdict_of(self, fault: Fault) -> Verdict:
         plugin = (self._validating or self.plan.owner).plugin
-        verdict = Verdict(fault.reason, str(fault.message))
+        verdict = Verdict(fault.reason, str(fault.message), retry_after=fault.retry_after)
         if flaw := flaw_in(verdict, self.plan.kind):
             return Verdict("plugin_error", f"{plugin} {flaw}")
         if state_for(verdict, self.plan.kind) in (State.OK, State.DEGRADED):
             return Verdict("plugin_error", f"{plugin} raised {fault.reason}, which is not a fault")
-        self.retry_after = fault.retry_after
         return verdict
 
     async def _gather(self, timeout: float) -> Output:
@@ -127,7 +125,10 @@ class Attempt:
             return own
         vetoes = []
         for validator in plan.validators:
-            verdict = await self._ask(validator, output)
+            try:
+                verdict = await self._ask(validator, output)
+            except Fault as fault:  # it must not hide another validator's worse veto
+                verdict, self._validating = self._verdict_of(fault), None
             if verdict and verdict.reason != "passed":
                 message = f"{validator.plugin.name}: {verdict.message or verdict.reason}"
                 vetoes.append(Verdict(verdict.reason, message, verdict.state))
@@ -165,9 +166,6 @@ class Replay(Attempt):
 
 
 def _flaw_in_output(output: object) -> str | None:
-    if asyncio.iscoroutine(output):
-        output.close()
-        return f"returned a coroutine; {AWAIT_HINT}"
     if not isinstance(output, Output):
         return f"returned {type(output).__name__}, not a healthkit.Output"
     if not isinstance(output.stdout, str) or not isinstance(output.stderr, str):

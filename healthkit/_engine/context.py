@@ -40,6 +40,7 @@ class Trace(msgspec.Struct):
     ran: list[str] = []
     program: str = ""
     env: Env | None = None
+    cwd: Path | None = None
     printed: Output | None = None
     threads: list[Future[Any]] = []
     on_program: Callable[[str], None] | None = None
@@ -97,7 +98,7 @@ class Context:
         trace = self._trace
         self.note(str(command))
         if not trace.program:
-            trace.program, trace.env = command.program, env
+            trace.program, trace.env, trace.cwd = command.program, env, cwd
             if trace.on_program:
                 trace.on_program(trace.program)
         process = self._shared.start_process(command, self._check.max_output)

@@ -13,10 +13,9 @@ from healthkit._engine.attempt import Attempt
 from healthkit._model import Output, Result, State
 from healthkit._reasons import REASONS
 from healthkit._store.results import Evidence
-from healthkit._text import excerpt, one_line
+from healthkit._text import excerpts, one_line
 
 MOST_MEASUREMENTS = 256
-STORED_OUTPUT_BYTES = 2048
 
 
 class Run(msgspec.Struct):
@@ -87,10 +86,10 @@ def _kept(measured: Mapping[str, float]) -> dict[str, float]:
 def evidence_of(attempts: list[Attempt]) -> Evidence:
     last = attempts[-1]
     output = last.output or last.trace.printed or Output()
-    stderr = excerpt(output.stderr, STORED_OUTPUT_BYTES // (2 if output.stdout else 1))
+    stdout, stderr = excerpts(output.stdout, output.stderr)
     return Evidence(
         ran=[one_line(action, 500) for action in last.trace.ran],
-        stdout=excerpt(output.stdout, STORED_OUTPUT_BYTES - len(stderr.encode())),
+        stdout=stdout,
         stderr=stderr,
         exit_code=output.exit_code,
         status=output.status,

@@ -20,13 +20,13 @@ def retrying(plan: Plan, deadline: float | None) -> tenacity.AsyncRetrying:
         return attempt
 
     def worth_it(attempt: Attempt) -> bool:
-        waits_too_long = (attempt.retry_after or 0) > LONGEST_RETRY_WAIT
+        waits_too_long = (attempt.verdict.retry_after or 0) > LONGEST_RETRY_WAIT
         hopeless = waits_too_long or attempt.leftovers()
         return attempt.verdict.reason in WORTH_A_RETRY and not hopeless
 
     def pause(state: tenacity.RetryCallState) -> float:
         longest = retry_pause(check, state.attempt_number - 1)
-        return max(longest * random.uniform(0.8, 1), last(state).retry_after or 0)
+        return max(longest * random.uniform(0.8, 1), last(state).verdict.retry_after or 0)
 
     def stop(state: tenacity.RetryCallState) -> bool:
         # Under a deadline, a retry must have at least as long as the attempt before it took.

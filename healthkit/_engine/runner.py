@@ -1,25 +1,24 @@
 """One run of a check: its lock, admission, budget, attempts and version, and then its result."""
 
 import asyncio
-import math
 import time
-from pathlib import Path
 from typing import Any
 
-from healthkit._config.plans import VERSION_TIMEOUT, Plan, lock_wait
+from healthkit._config.plans import VERSION_TIMEOUT, Plan
 from healthkit._engine.admission import Admission
 from healthkit._engine.attempt import Attempt
 from healthkit._engine.context import Context, Surroundings, Trace
+from healthkit._engine.gate import Gate
 from healthkit._engine.overlap import Overlaps, Watch
 from healthkit._engine.pulse import Pulse
 from healthkit._engine.results import Run, evidence_of, not_run, now, result_of
 from healthkit._judging.usage import find_usage
-from healthkit._locks import FileLock, lock_path
+from healthkit._locks import FileLock
 from healthkit._model import Fault, State
+from healthkit._plugins.plugin import summary
 from healthkit._store import memory
 from healthkit._store.database import StoreError
 from healthkit._text import one_line
-from healthkit._values import Duration
 
 
 class Runner:
@@ -30,7 +29,7 @@ class Runner:
         self._surroundings = surroundings
         self._pulse = Pulse()
         self._overlaps = Overlaps(surroundings.store)
-        self._queues: dict[Path, asyncio.Lock] = {}
+        self._gate = Gate(self.admission)
         self._timed_out: set[tuple[str, str | None]] = set()
         self._left_running: dict[tuple[str, str | None], list[Any]] = {}
 
@@ -41,29 +40,16 @@ class Runner:
             stuck = f"{plan.owner.plugin} has not returned from an earlier run"
             return not_run(plan, "timeout", f"{stuck}, so it is not started again")
         attempts: list[Attempt] = []
-        lock = None
+        lock, suspect = None, key in self._timed_out
         try:
-            lock = await self._take_lock(plan, deadline) if plan.check.lock else None
-            return await self._run_admitted(plan, attempts, deadline)
+            lock = await self._gate.enter(plan, suspect, deadline)
+            return await self._run_admitted(plan, attempts, suspect, deadline)
         except Fault as fault:
             return not_run(plan, fault.reason, fault.message)
+        except Exception as error:  # a check must come to a result, whatever went wrong here
+            return not_run(plan, "local_error", f"healthkit raised {summary(error)}")
         finally:
             self._release_when_idle(key, lock, attempts[-1].leftovers() if attempts else [])
-
-    async def _take_lock(self, plan: Plan, deadline: float | None) -> FileLock:
-        check = plan.check
-        lock = FileLock(lock_path(check.lock or "", check.folder))
-        seconds = min(lock_wait(check), _half_of_the_time(deadline))
-        try:
-            # Our own checks queue up, so that none starves and only one polls.
-            async with asyncio.timeout(seconds), self._queues.setdefault(lock.path, asyncio.Lock()):
-                await lock.acquire_soon()
-        except TimeoutError:
-            busy = f"the lock {check.lock} was not free within {Duration(round(seconds, 3))}"
-            raise Fault("lock_busy", f"{busy}; raise lock_wait, or shorten what holds it") from None
-        except OSError as error:
-            raise Fault("local_error", f"cannot lock {lock.path}: {error.strerror}") from None
-        return lock
 
     def _release_when_idle(
         self, key: tuple[str, str | None], lock: FileLock | None, leftovers: list[Any]
@@ -84,11 +70,9 @@ class Runner:
             lock.release()
 
     async def _run_admitted(
-        self, plan: Plan, attempts: list[Attempt], deadline: float | None
+        self, plan: Plan, attempts: list[Attempt], suspect: bool, deadline: float | None
     ) -> Run:
         key, descriptors = (plan.check.name, plan.target), plan.kind.descriptors
-        suspect = key in self._timed_out
-        await self._admit(descriptors, suspect, deadline)
         started, started_at, watch = time.monotonic(), now(), Watch(plan.check.name)
         try:
             await self._try(plan, attempts, watch, deadline)
@@ -107,15 +91,6 @@ class Runner:
         result = result_of(attempts, started_at, seconds, version, overlapped)
         states = [State(each.verdict.state or "") for each in attempts]
         return Run(result, evidence_of(attempts), states, started)
-
-    async def _admit(self, descriptors: int, suspect: bool, deadline: float | None) -> None:
-        if deadline is None:
-            return await self.admission.enter(descriptors, suspect)
-        try:
-            async with asyncio.timeout(_half_of_the_time(deadline)):
-                await self.admission.enter(descriptors, suspect)
-        except TimeoutError:
-            raise Fault("local_error", "too many checks are running to start this one") from None
 
     async def _try(
         self, plan: Plan, attempts: list[Attempt], watch: Watch, deadline: float | None
@@ -160,21 +135,18 @@ class Runner:
         if not check.version_command or deadline is not None or attempt.leftovers():
             return None
         seconds = min(check.timeout, VERSION_TIMEOUT)
+        env, cwd = attempt.trace.env, attempt.trace.cwd
+        cwd = cwd if cwd and cwd.is_dir() else None  # a scratch folder is gone by now
         context = Context(self._surroundings, check, seconds, Trace())
         try:
             async with asyncio.timeout(seconds):
-                output = await context.run(check.version_command, env=attempt.trace.env)
+                output = await context.run(check.version_command, env=env, cwd=cwd)
         except (Fault, TimeoutError):
             return None
         if output.exit_code or find_usage(output):
             return None
         text = output.stdout.strip() or output.stderr.strip()
         return one_line(text.partition("\n")[0], 200) or None
-
-
-def _half_of_the_time(deadline: float | None) -> float:
-    """The longest wait: a timeout is evidence only if the subject had a fair part of the time."""
-    return math.inf if deadline is None else max(deadline - time.monotonic(), 0) / 2
 
 
 def _within(seconds: float, deadline: float | None) -> float:

@@ -10,10 +10,11 @@ from healthkit._judging.notices import find_notice, is_only_notice
 from healthkit._judging.usage import find_usage, is_only_usage
 from healthkit._model import SEVERITY, Kind, Output, State, Verdict
 from healthkit._reasons import DEGRADING, FROM_THE_CORE, REASONS
-from healthkit._rules import Outcome, Rules, evaluate
+from healthkit._rules import ON_MEASUREMENTS, Outcome, Rules, evaluate
 from healthkit._text import one_line
 
 _QUOTE_BYTES = 200
+_SILENCE = "no output"
 # A kind that says one of these vouches for the output, which a missed `ok_if` contradicts.
 _PASSES = DEGRADING | {"passed"}
 
@@ -41,6 +42,8 @@ def flaw_in(verdict: object, kind: Kind) -> str | None:
         return f"gave the unknown reason {reason!r}; declare it in Kind(new_reasons=...)"
     if not isinstance(verdict.message, str):
         return "gave a message that is not a string"
+    if not isinstance(verdict.retry_after, int | float | None):
+        return "gave a retry_after that is not a number"
     if state is not None and state not in list(State):
         return f"gave the unknown state {state!r}"
     if state is not None and (state == State.OK) != (reason == "passed"):
@@ -51,7 +54,7 @@ def flaw_in(verdict: object, kind: Kind) -> str | None:
 
 
 def usage_verdict(output: Output, program: str = "") -> Verdict | None:
-    found = find_usage(output)
+    found = find_usage(output, program)
     if not found:
         return None
     code = "" if output.exit_code is None else f" (exit {output.exit_code})"
@@ -141,10 +144,14 @@ class Judge(msgspec.Struct):
         if not outcome or not outcome.held:
             return None
         # A number alone does not show that the subject works: a slow wrong answer is still wrong.
-        if outcome.by_measurements_alone and self.check.ok_if:
+        if outcome.matchers <= ON_MEASUREMENTS and self.check.ok_if:
             rest = evaluate(self.check.ok_if, self.output, implied=True, measurements=False)
             if not rest.held:
                 return None
+        # Nor does a missing word, in silence or in a notice.
+        by_absence = outcome.matchers == {"not_contains"}
+        if by_absence and not own and (self._said() == _SILENCE or self._notice()):
+            return None
         said = own.message if own and own.message else self._said()
         return Verdict("rule_matched", f"{said} (degraded_if {outcome.why})", State.DEGRADED)
 
@@ -164,7 +171,7 @@ class Judge(msgspec.Struct):
         stdout, stderr = self.output.stdout, self.output.stderr
         texts = (stderr, stdout) if self.output.exit_code else (stdout, stderr)
         text = next((text for text in texts if re.search(r"\S", text)), "")
-        return f'"{one_line(text, _QUOTE_BYTES)}"' if text else "no output"
+        return f'"{one_line(text, _QUOTE_BYTES)}"' if text else _SILENCE
 
     def _unexpected(self, missed: str) -> Verdict:
         ending = f" ({self._ending()})" if self._ending() else ""

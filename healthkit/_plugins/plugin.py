@@ -16,7 +16,6 @@ from healthkit._text import did_you_mean
 from healthkit._threads import run_loop, start_thread
 
 HOOKS = [name for name in vars(hookspecs) if name.startswith("healthkit_")]
-AWAIT_HINT = "make the hook `async def`, and `await` the call"
 _OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOSPC)
 
 
@@ -64,7 +63,9 @@ class Plugin:
             if is_async:
                 return await caller(**arguments)
             threads.append(start_thread(lambda: self._call_guarded(caller, arguments)))
-            return await asyncio.wrap_future(threads[-1])
+            returned = await asyncio.wrap_future(threads[-1])
+            # A decorator can hide that a hook is `async def`.
+            return await returned if asyncio.iscoroutine(returned) else returned
         except asyncio.CancelledError as error:
             task = asyncio.current_task()
             if task and task.cancelling():
@@ -100,7 +101,8 @@ class Plugin:
     def _as_fault(self, error: BaseException) -> Fault:
         if isinstance(error, OSError) and error.errno in _OUT_OF_RESOURCES:
             return Fault("local_error", f"this machine is short of resources: {error.strerror}")
-        hint = f"; {AWAIT_HINT}" if "'coroutine' object" in str(error) else ""
+        unawaited = "'coroutine' object" in str(error)
+        hint = "; make the hook `async def`, and `await` the call" if unawaited else ""
         return Fault("plugin_error", f"{self} raised {summary(error)}{hint}")
 
     def _vet(self, manager: pluggy.PluginManager) -> None:

@@ -6,10 +6,9 @@ import time
 from collections import Counter
 
 from healthkit._engine.engine import Engine
-from healthkit._engine.results import Run, not_run
+from healthkit._engine.results import Run
 from healthkit._engine.status import Status
 from healthkit._model import WORKING
-from healthkit._plugins.plugin import summary
 from healthkit._threads import cancel
 
 # Due times are rounded up to a grid, because checks that start together cost far less each.
@@ -170,10 +169,7 @@ class Scheduler:
     async def _run_when_unlocked(self, status: Status) -> Run:
         """While the lock is busy the last result stands, for as long as it counts."""
         while True:
-            try:
-                run = await self._engine.run(status.plan)
-            except Exception as error:  # a check must come to a result, whatever went wrong here
-                return not_run(status.plan, "local_error", f"healthkit raised {summary(error)}")
+            run = await self._engine.run(status.plan)
             if run.result.reason != "lock_busy":
                 return run
             if not status.is_fresh(time.time(), time.monotonic()):

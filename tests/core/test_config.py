@@ -41,6 +41,10 @@ def load(tmp_path):
         (SOUND + "failed_if = {}", "checks.it.failed_if: must be a table of matchers"),
         (SOUND + "ok_if.regex = '(a'", "checks.it.ok_if.regex: is not a valid RE2 pattern"),
         (SOUND + "ok_if.json = 'n < 3'", "checks.it.ok_if.json: is not a JMESPath expression"),
+        (SOUND + "ok_if.json = 'up == true'", "would be read as a field's name; write `true`"),
+        (SOUND + "ok_if.json = 'is == \"up\"'", "would be read as a field's name; write 'up'"),
+        (SOUND + "ok_if.json = 'lenght(a)'", "JMESPath has no function lenght()"),
+        (SOUND + "ok_if.json_schema = '~nobody-here/a'", "ok_if.json_schema: cannot read"),
         (SOUND + "ok_if.json_schema = 'no.json'", "checks.it.ok_if.json_schema: cannot read"),
         (SOUND + "ok_if.json_schema = { type = 3 }", "json_schema: is not a JSON Schema"),
         (SOUND + "ok_if.contains = ''", "checks.it.ok_if.contains: is blank"),
@@ -135,3 +139,15 @@ def test_each_configuration_has_a_state_folder_of_its_own(here):
 def test_too_many_checks_are_refused(load):
     with pytest.raises(ConfigError, match="limit of 50,000"):
         load("".join(f"[checks.c{n}]\n" for n in range(50_001)))
+
+
+def test_a_check_counts_as_changed_only_if_what_it_uses_has_changed(load, tmp_path):
+    def fingerprint(defaults, schema):
+        (tmp_path / "schema.json").write_text(schema)
+        text = f"[defaults]\n{defaults}\n{CHECK}interval = 5\nok_if.json_schema = 'schema.json'"
+        return load(text).plans["it"].fingerprint
+
+    first = fingerprint("interval = 1\ntimeout = 1", "{}")
+    assert fingerprint("interval = 2\ntimeout = 1", "{}") == first
+    assert fingerprint("interval = 1\ntimeout = 2", "{}") != first
+    assert fingerprint("interval = 1\ntimeout = 1", '{"type": "array"}') != first

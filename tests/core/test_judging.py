@@ -181,3 +181,22 @@ def test_only_evidence_grants_ok(lines, exit_code, own, vetoes, wanted):
         assert wanted.get("failed_if") not in lines and wanted.get("degraded_if") not in lines
         assert all(veto.reason == "passed" for veto in vetoes)
         assert exit_code is None or HELP_DUMP not in lines
+
+
+def test_comparing_two_things_that_are_not_there_lets_nothing_pass():
+    error = Output('{"error": "down"}')
+    assert judged(error, ok_if={"json": "status == ok"}) == "could_not_run/no_evidence"
+    assert (
+        judged(UP, ok_if={"line": "up"}, failed_if={"status": 500}) == "could_not_run/no_evidence"
+    )
+
+
+def test_a_missing_word_in_silence_or_a_notice_is_not_degraded():
+    rules = {"degraded_if": {"not_contains": "in sync"}}
+    assert judged(Output("behind"), **rules) == "degraded/rule_matched"
+    assert judged(Output(LOGIN_NOTICE), **rules) == "could_not_run/logged_out"
+    assert judged(Output(), **rules) == "could_not_run/unexpected_output"
+
+
+def test_a_faulty_validator_hides_no_worse_veto():
+    assert judged(UP, vetoes=["nonsense", Verdict("rule_matched")]) == "failed/rule_matched"

@@ -37,6 +37,10 @@ def test_a_faulty_kind_spoils_only_its_own_check(box):
         "raises": run_hook("1 / 0"),
         "exits": run_hook("sys.exit(0)"),
         "exits_async": run_hook("sys.exit(0)", "async def"),
+        "sub_task": run_hook(
+            "async def go(): sys.exit(0)\nawait asyncio.gather(go())", "async def"
+        ),
+        "waits_badly": run_hook("raise Fault('timeout', retry_after='5')"),
         "stops": run_hook("next(iter(()))"),
         "cancels": run_hook("raise asyncio.CancelledError", "async def"),
         "forgets": run_hook("print('noise')"),
@@ -49,6 +53,10 @@ def test_a_faulty_kind_spoils_only_its_own_check(box):
         "ponders": judging("time.sleep(600)"),
     }
     hung = {
+        "pools": run_hook(
+            "import concurrent.futures as f\nf.ThreadPoolExecutor().submit(time.sleep, 600)\n"
+            "time.sleep(600)"
+        ),
         "sleeps": run_hook("time.sleep(600)"),
         "swallows": run_hook(
             swallow.replace("BaseException", "asyncio.CancelledError"), "async def"
@@ -193,10 +201,18 @@ def test_a_default_written_as_text_is_converted_and_a_missing_await_is_named(box
         box,
         aged=options
         + hook("def healthkit_run_check(options)", "return Output(f'{options.age + 1}')"),
-        hasty=hook("def healthkit_run_check(context)", "return context.run('true')"),
+        hasty=hook("def healthkit_run_check(context)", "return Output(context.run('true').stdout)"),
     )
     box.config(
         LOCAL, '[checks.a]\nkind = "aged"\nok_if.equals = "3601.0"\n[checks.b]\nkind = "hasty"'
     )
     results = box.run()
     assert results["a"]["state"] == "ok" and "`async def`" in results["b"]["message"]
+
+
+def test_an_async_hook_works_under_a_plain_decorator(box):
+    decorator = "import functools\ndef logged(f):\n  return functools.wraps(f)(lambda *a: f(*a))\n"
+    hidden = "@logged\nasync def healthkit_run_check(check)"
+    install(box, named=decorator + hook(hidden, "return Output(check.name)"))
+    box.config(LOCAL, '[checks.it]\nkind = "named"\nok_if.equals = "it"')
+    assert box.verdicts() == {"it": "ok/passed"}

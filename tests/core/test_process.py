@@ -24,6 +24,7 @@ def run(command, **keys):
         (["no-such-tool"], "tool_missing", "no-such-tool"),
         (["echo up"], "tool_missing", "each argument"),
         ("no-such-tool up", "tool_missing", "no-such-tool"),
+        ("no-such-tool ps | wc -l; echo up", "tool_missing", "no-such-tool"),
         (["/etc/hosts"], "tool_missing", "cannot be executed"),
         ("echo up; kill -SEGV $$", "crashed", "signal 11"),
         ("echo up; sh -c 'kill -KILL $$'; exit $?", "crashed", "signal 9"),
@@ -42,6 +43,7 @@ def test_a_faulty_run_could_not_run(command, reason, says):
     "command",
     [
         "cat; echo up",
+        "no-such-tool || echo up",
         "seq 200000 >&2; seq 200000; echo up",
         r"printf '\377\000\n'; echo up",
         r"printf '\357\273\277up\r\n'",

@@ -3,7 +3,9 @@
 import fcntl
 import urllib.parse
 
-from harness.basics import HELP_DUMP
+import pytest
+
+from harness.basics import HELP_DUMP, need
 from harness.sandbox import brief, series
 from healthkit import Secret
 from healthkit._text import excerpt, one_line
@@ -144,3 +146,40 @@ def test_a_secret_is_masked_in_other_spellings_and_where_text_is_cut():
     for padding in range(80, 100):
         assert 'pa"' not in one_line("x" * padding + value, 100)
         assert "789" not in excerpt("x" * 500 + value + "x" * padding, 200)
+
+
+def test_a_check_that_waits_for_room_holds_no_lock_and_uses_up_no_lock_wait(box):
+    first = "sleep 1; flock -n -s a.lock echo up"
+    locked = (check(name, "echo up", 'lock = "./a.lock"', "lock_wait = 0.5") for name in "bc")
+    need("flock")
+    box.config("[settings]\nmax_concurrent = 1", check("a", first, "timeout = 60"), *locked)
+    assert set(box.verdicts().values()) == {"ok/passed"}
+
+
+def test_the_version_is_asked_in_the_checks_folder(box):
+    box.write("app/version", "ferry 3\n")
+    box.config(check("it", "echo up", 'cwd = "app"', 'version_command = ["cat", "version"]'))
+    assert box.run()["it"]["tool_version"] == "ferry 3"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "curl -u admin:%s https://host/",
+        "tool --db-password %s status",
+        "curl -H 'X-Api-Key: %s' https://host/",
+        '{"access_token": "%s"}',
+        'AWS_SECRET_ACCESS_KEY="%s"',
+        "Authorization: Bearer %s",
+        "git clone https://%s%s@host/",
+    ],
+)
+def test_a_credential_that_nobody_declared_is_masked_by_its_shape(text):
+    assert "x7Kq" not in one_line(text.replace("%s", "x7Kq2mPz91ab"))
+
+
+def test_ordinary_text_and_plain_settings_are_not_masked(box):
+    text = "Bearer authentication required; token: expired; http://host:80?to=a@b.c on 1 true root"
+    env = 'env = { NO_AUTH = "1", USE_KEY = "true", GIT_AUTHOR_NAME = "root" }'
+    box.config(check("it", f"echo '{text}' ", env))
+    assert text in box.run()["it"]["message"]

@@ -27,6 +27,25 @@ def test_real_programs_are_recognised(program, flag):
         "Error: No such command 'status'.\n",
         "error: unexpected argument '--json' found\n",
         "ferry: 'stats' is not a ferry command.\n",
+        "error: unknown option --timeout=5\n",
+        "unknown flag: --warn\n",
+        "ferry: unrecognized option '--no-deprecated'\n",
+        " * Usage: /etc/init.d/ferry {start|stop|status}\n",
+        "Usage: ferry (start|stop|status)\n",
+        "Usage: ferry start | stop | status\n",
+        "Usage: backup.sh SOURCE DEST\n",
+        "Usage: 7z <command> [<switches>...]\n",
+        "Usage: ferry|f [options] [command]\n",
+        "ferry: [ERROR] unknown option '--json'.\n",
+        "FATA[0000] unknown flag: --json\n",
+        "Incorrect Usage. flag provided but not defined: -x\n",
+        "✖ Unknown command: status\n",
+        "(error) ERR unknown command 'STATUS'\n",
+        " ›   Error: Nonexistent flag: --json\n",  # noqa: RUF001
+        'Could not find command "status".\n',
+        "ferry 2.0\nunknown command: status\n",
+        "Commands:\n  start <name>   Start it now\n  stop - Stop it now\n",
+        "Available commands: start, stop, status\n",
     ],
 )
 def test_help_and_refusals_are_recognised_whatever_the_exit_code(text):
@@ -37,6 +56,16 @@ def test_help_and_refusals_are_recognised_whatever_the_exit_code(text):
     "text",
     [
         "Usage: 41%\n",
+        "Usage: disk OK [warn 80%]\n",
+        "Usage: Pro plan [active]\n",
+        "usage: /data [rw] 41%\n",
+        "Usage: eth0 rx|tx 10|20\n",
+        "Usage:\n  cpu [cores] 2\n",
+        "USAGE\npool NAME SIZE\n",
+        "bad flags: []\n",
+        "unsupported flags: avx512\n",
+        "unknown switch sw-03 joined\n",
+        "# unknown options are an error\n",
         "Usage:\n  memory 41%\n  disk 12%\n",
         "Usage: cpu [####    ] 40%\n",
         "Options:\nCommands:\nUSAGE\n",
@@ -61,3 +90,19 @@ def test_a_report_that_quotes_help_is_more_than_help():
     report = f"Two jobs ran.\nOne printed this, so I pinned its version:\n{HELP_DUMP}All is well.\n"
     assert is_only_usage(HELP_DUMP) and is_only_usage(f"ferry moves things.\n\n{HELP_DUMP}")
     assert not is_only_usage(report)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Usage: ferry host [port]\n",
+        "E: Invalid operation status\n",
+        "2027/01/05 10:00:00 unknown flag: --json\n",
+    ],
+)
+def test_a_weaker_sign_counts_only_if_the_command_gave_up(text):
+    assert find_usage(Output(text, exit_code=1)) and not find_usage(Output(text, exit_code=0))
+
+
+def test_a_synopsis_that_names_the_command_itself_counts_with_exit_0():
+    assert find_usage(Output("Usage: ./ferry host port\n", exit_code=0), "ferry")

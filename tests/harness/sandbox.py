@@ -104,7 +104,8 @@ class Sandbox:
     def cli(self, *arguments, stdin="", **options):
         options = {"cwd": self.folder, "env": self.env, "text": True, "timeout": 120} | options
         done = subprocess.run([HEALTHKIT, *arguments], input=stdin, capture_output=True, **options)
-        assert "Traceback (most recent" not in str(done.stderr), done.stderr
+        for sign in ("Traceback (most recent", "healthkit: internal error"):
+            assert sign not in str(done.stderr), done.stderr
         return done
 
     def run(self, *arguments):
