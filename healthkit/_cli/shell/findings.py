@@ -32,7 +32,7 @@ def examine(text: str) -> Report:
     starts = [0, *(match.end() for match in re.finditer(b"\n", script.source))]
     flow = Flow(script)
     silenced = _silenced_lines(script, flow, starts)
-    probes = {call.node.start_byte: call for call in flow.deciding_calls() if is_probe(call)}
+    probes = {c.node.start_byte: c for c in flow.deciding_calls() if is_probe(c, script)}
     findings, column, reached = [], 1, 0
     for offset, call in sorted(probes.items()):
         line = bisect.bisect(starts, offset)

@@ -1,92 +1,56 @@
 """Telling a probe from an action, and from a command whose exit code is its whole answer.
 
-Most commands that scripts silence and test are one of the latter two, so a probe needs evidence:
-a client of something remote, a word that asks, or code around it that speaks of health.
+Nothing is known about most tools, so a call is a probe unless its words show otherwise.
 """
 
 import re
-from itertools import pairwise, takewhile
+from itertools import pairwise
 
+from healthkit._cli.shell import words
 from healthkit._cli.shell.flow import Call
+from healthkit._cli.shell.syntax import Script
 
-
-def _set(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
-
-# Tools of the local system. They answer by exit code or change something, and need no login.
-_LOCAL = _set("""
-    . : [ alias awk basename blkid btrfs cat cd chgrp chmod chown cmp command cp cryptsetup date dd
-    declare df diff dirname echo egrep eval exit expr false fgrep file find findmnt flock fuser
-    getent gpg grep gzip hash head id ifconfig ip iptables jq kill killall ln logger ls lsblk lsmod
-    lsof lvs mdadm mkdir modinfo modprobe mount mountpoint mv nft perl pgrep pidof pkill popd printf
-    ps pushd read readlink realpath return rg rm rmdir rpm sed set shift sleep sort source stat
-    sysctl tail tar tee test touch tput true tty type typeset ulimit umount unset vgs wait which
-    xargs yq zfs zgrep zpool
-""")
-# Their exit codes are specified, and what they print adds nothing.
-_ANSWER_BY_CODE = _set("""
-    arping checkproc fping invoke-rc.d launchctl nc ncat netcat pg_ctl pg_isready pidofproc ping
-    ping6 rc-service rc_status service start-stop-daemon status status_of_proc systemctl 0
-""")
-_LOCAL_FAMILIES = re.compile(r"dpkg|deb-|db_|apt-|update-|pkg-?config|sha\d+sum|md5sum|.*pidfile")
-_REMOTE = _set("""
-    claude codex curl dig gemini http ldapsearch llm mariadb mongo mongosh mysql nslookup psql
-    redis-cli smbclient snmpget snmpwalk sqlplus ssh wget
-""")
-_ASKS = _set("""
-    alive health healthcheck healthy healthz ping probe ready state stats status whoami
-""")
-# As a subcommand these ask too. As a flag or in a program's name, they often do not.
-_SUBCOMMANDS_THAT_ASK = _set("auth check ssh")
-# Any tool can look something up. It is a probe only if a server has to answer.
-_LOOK_UPS = _set("api cluster get info list lookup ls ps")
-_HAS_A_SERVER = re.compile(
-    r"aws|az|consul|docker|gcloud|gh|glab|gsutil|helm|nomad|oc|openstack|podman|vault"
-    r"|.*(?:ctl|cli|client|admin)"
+_BY_CODE = words.BUILT_IN | words.LOCAL | words.ANSWER_BY_CODE
+_LOCAL_FAMILIES = re.compile(
+    r"u?dpkg|deb-|debconf|db_(?:f?get|go|input|metaget)$|apt-|pkg-?config|sha\d+sum|md5sum"
+    r"|ip6?tables|mkfs|fsck|grub|systemd-|xdg-|.*pidfile"
 )
-_ACTS = _set("""
-    add apply build clean cleanup clone commit copy cp create delete deploy destroy disable down
-    drop enable flush import init insert install kill load login logout mkdir mount mv pull push put
-    reload remove reset restart rm run send set shutdown start stop sync touch unlock up update
-    upgrade upload write
-""")
-_CHANGES = re.compile(rf"(?i)(?<![a-z])(?:alter|grant|{'|'.join(sorted(_ACTS - {'up'}))})(?![a-z])")
+_PREDICATE = re.compile(
+    r"(?:^|[-_])(?:is|in|has|have|exists?|binary|installed)(?:[-_]|$)|enabled|feature|getarg"
+)
+_INTERPRETER = re.compile(r"python[\d.]*|perl|ruby|node")
+_CHANGES = re.compile(
+    rf"(?i)(?<![a-z])(?:alter|grant|{'|'.join(sorted(words.ACTS - {'up'}))})(?![a-z])"
+)
 _REMOTE_TEST = re.compile(r"(?:\[\[?|test|grep|pgrep|which|command -v|kill -0)(?: |$)")
-_ABOUT_ITSELF = _set("--help --version -help -version help")
-_ASKS_FOR_THE_CODE = _set("--exit-code --exit-status --exists is-active is-enabled is-failed")
+_DOES_NOTHING = re.compile(r"(?:^| )(?:(?:/bin/)?true|exit(?: 0)?|echo(?: \S+)?)$")
 _SENDS = re.compile(
     r"-[a-zA-Z]*[dFT]|--(?:data|form|upload|post|json).*|(?:-X)?(?:POST|PUT|DELETE)"
 )
-_ABOUT_HEALTH = re.compile(
-    r"(?i)(?<![a-z])(?:alive|dead|(?:un)?healthy?|health_?check|(?:un)?reachable|is (?:up|down)"
-    r"|not responding|logged[ _](?:in|out))(?![a-z])"
-)
-_RESCUE = re.compile(r"(?i)(?<![a-z])(?:restart|alert)(?![a-z])")
-_PREFIXES = _set(
-    "builtin chronic chroot doas env exec ionice nice nohup setsid stdbuf sudo time timeout"
-)
-_FLAGS_WITH_A_VALUE = _set("-u -g -k -s --user --signal")
+_ONLY_SAYS_PROGRAM = re.compile(r"^cmd_|_?(?:bin|binary|cmd|command|path|prog)$")
+_FLAGS_WITH_A_VALUE = ("-u", "-g", "-k", "-s", "--user", "--signal")
 
 
-def is_probe(call: Call) -> bool:
+def is_probe(call: Call, script: Script) -> bool:
     """Whether a call asks how something is, and its output is thrown away."""
-    program, *arguments = _without_prefixes(call.words) or [""]
-    names = _names(program)
-    if not program or not (call.discarded or _discards_by_flag(names, arguments)):
+    written, *arguments = _without_prefixes(call.words) or [""]
+    program, *arguments = _without_prefixes([*script.expand(written), *arguments]) or [""]
+    name = _name(program)
+    if not name or not (call.discarded or _discards_by_flag(name, arguments)):
         return False
-    if _answers_by_code(program, names, arguments) or _acts(names, arguments):
+    if _answers_by_code(program, name, arguments):
         return False
-    if _asks(program, names, arguments):
+    if name in words.MODELS:
         return True
-    if names & _REMOTE:
-        return not call.fed  # what is piped into a client is usually there to be stored or run
-    if program.startswith("$") and all(each.startswith("$") for each in arguments):
-        return False  # it could be anything
-    branch = (call.use.branch or "")[:120]
-    # A restart after a success is a deployment, not a rescue.
-    rescue = branch.partition("else")[2] if call.use.on_success else branch
-    return bool(_ABOUT_HEALTH.search(f"{call.function} {branch}") or _RESCUE.search(rescue))
+    if name in words.CLIENTS:
+        return not _client_acts(name, arguments, call.feed)
+    parts = re.findall(r"[a-z]+", program.rpartition("/")[2].lower())
+    if words.ASKS.intersection([*parts, *map(_verb, arguments)]):
+        return not _acts(arguments)
+    # A function or a variable from a library is as likely to be `grep` under another name.
+    from_a_library = script.uses_a_library and re.fullmatch(r"\$[^/]*|\w*_\w*", program)
+    local = _PREDICATE.search(name) or any(each.startswith("/dev/") for each in arguments)
+    return not (from_a_library or local or words.ACTS.intersection(parts) or _acts(arguments))
 
 
 def program_of(call: Call) -> str:
@@ -94,33 +58,35 @@ def program_of(call: Call) -> str:
     return _without_prefixes(call.words)[0]
 
 
-def _without_prefixes(words: list[str]) -> list[str]:
+def _without_prefixes(line: list[str]) -> list[str]:
     """`sudo -u web timeout 5 tool status` is a call of `tool`."""
     start = 0
-    while start < len(words) and _is_prefix(words[start], words[start + 1 :]):
-        operand = words[start].endswith(("timeout", "chroot"))
+    while start < len(line) and _is_prefix(line[start], line[start + 1 :]):
+        operand = _name(line[start]) in ("timeout", "chroot")
         start += 1
-        while start < len(words) and re.match(r"-|\d|\w+=", words[start]):
-            operand = operand and not words[start][0].isdigit()
-            start += 2 if words[start] in _FLAGS_WITH_A_VALUE else 1
+        while start < len(line) and re.match(r"-|\d|\w+=", line[start]):
+            operand = operand and not line[start][0].isdigit()
+            start += 2 if line[start] in _FLAGS_WITH_A_VALUE else 1
         start += operand  # a folder, or a duration in a variable
-    return words[start:]
+    return line[start:]
 
 
 def _is_prefix(word: str, rest: list[str]) -> bool:
     if word == "command":
         return bool(rest) and not rest[0].startswith("-")
-    return word.rpartition("/")[2] in _PREFIXES
+    return _name(word) in words.PREFIXES
 
 
-def _names(program: str) -> set[str]:
-    """What a program may be called. `$CURL_BIN` is probably curl."""
-    name = program.rpartition("/")[2].lower()
-    return set(re.findall(r"[a-z0-9]+", name)) if name.startswith("$") else {name}
+def _name(program: str) -> str:
+    """What a program is called. `$CURL_BIN` is probably curl, but `./test` is not test."""
+    folder, _, name = program.lower().rpartition("/")
+    if name.startswith("$"):
+        return _ONLY_SAYS_PROGRAM.sub("", name.strip("${}")).rpartition("_")[2] or name
+    return name if not folder or re.search(r"bin(?:dir)?\}?$", folder) else f"/{name}"
 
 
-def _discards_by_flag(names: set[str], arguments: list[str]) -> bool:
-    if not names & {"curl", "wget"}:
+def _discards_by_flag(name: str, arguments: list[str]) -> bool:
+    if name not in ("curl", "wget"):
         return False
     line = " ".join(["", *arguments, ""])
     if re.search(r" (?:-[a-zA-Z]*w|--write-out) ", line):  # it prints something else to read
@@ -128,57 +94,44 @@ def _discards_by_flag(names: set[str], arguments: list[str]) -> bool:
     return bool(re.search(r" (?:-[a-zA-Z]*[oO] ?|--output\S*[ =])/dev/null | --spider ", line))
 
 
-def _answers_by_code(program: str, names: set[str], arguments: list[str]) -> bool:
+def _answers_by_code(program: str, name: str, arguments: list[str]) -> bool:
     return bool(
-        names & (_LOCAL | _ANSWER_BY_CODE)
-        or any(map(_LOCAL_FAMILIES.match, names))
+        name in _BY_CODE
+        or _LOCAL_FAMILIES.match(name)
         or "/init.d/" in program
-        or (program.startswith("python") and "-c" in arguments)
-        or ("git" in names and "ls-remote" not in arguments)
-        or ("ssh" in names and any(map(_REMOTE_TEST.match, arguments)))
+        or program in ("$0", "status")  # as init scripts use them
+        or (_INTERPRETER.fullmatch(name) and re.match(r"-[ceM]", "".join(arguments)))
+        or (name == "git" and "ls-remote" not in arguments)
+        or (name == "openssl" and "s_client" not in arguments)
+        or (name == "ssh" and any(map(_REMOTE_TEST.match, arguments)))
         or re.search(r"\b(?:ping -c|pg_isready)", " ".join(arguments))  # through a wrapper
-        or _ABOUT_ITSELF.intersection(arguments)
-        or _ASKS_FOR_THE_CODE.intersection(arguments)
+        or (words.ABOUT_ITSELF | words.ASKS_FOR_THE_CODE).intersection(arguments)
+        or arguments in (["-h"], ["-V"])
     )
 
 
-def _acts(names: set[str], arguments: list[str]) -> bool:
-    if names & {"curl", "wget"}:
+def _client_acts(name: str, arguments: list[str], feed: str) -> bool:
+    if name in ("curl", "wget"):
         saves = any(
             re.fullmatch(r"-[a-zA-Z]*[oO]|--output", flag) and value not in ("/dev/null", "-")
             for flag, value in pairwise([*arguments, ""])
         )
-        return saves or ("curl" in names and any(map(_SENDS.fullmatch, arguments)))
-    scripts = " ".join(each for each in arguments if " " in each) if names & _REMOTE else ""
-    if _CHANGES.search(scripts):  # in SQL, or in a remote command
-        return True
-    # The first verb decides: `login status` asks, and so does `status restart-queue`.
+        return saves or (name == "curl" and any(map(_SENDS.fullmatch, arguments)))
+    if feed and not re.match(r"(?:! +)?(?:echo|printf)|<<", feed):
+        return True  # a file or a stream is there to be stored or run
+    scripts = [feed, *(each for each in arguments if " " in each)]  # SQL, or a remote command
+    return any(map(_CHANGES.search, scripts)) or _acts(arguments)
+
+
+def _acts(arguments: list[str]) -> bool:
+    """The first verb decides: `login status` asks, and so does `status restart-queue`."""
+    if _DOES_NOTHING.search(" ".join(arguments)):  # `run box -- echo ok`
+        return False
     verbs = [_verb(argument) for argument in arguments]
-    first = next((n for n, verb in enumerate(verbs) if verb in _ACTS | _ASKS), None)
-    return first is not None and not _ASKS.intersection(verbs[first : first + 2])
+    first = next((n for n, verb in enumerate(verbs) if verb in words.ACTS | words.ASKS), None)
+    return first is not None and words.ASKS.isdisjoint(verbs[first : first + 2])
 
 
 def _verb(argument: str) -> str:
     """`get` in `get-caller-identity`, `restart` in `--restart`, `drop` in `DROP TABLE t`."""
-    return re.split(r"[-_ ]", argument.removeprefix("--").lower(), maxsplit=1)[0]
-
-
-def _asks(program: str, names: set[str], arguments: list[str]) -> bool:
-    subcommands = [word for word in arguments if re.fullmatch(r"[A-Za-z][\w-]*", word)][:3]
-    verbs = set(map(_verb, subcommands))
-    flags = [word for word in arguments if word.startswith("--") and "=" not in word]
-    named = re.findall(r"[a-z]+", " ".join([program.rpartition("/")[2], *flags]).lower())
-    return bool(
-        _ASKS.intersection([*named, *re.split(r"[-_ ]", " ".join(subcommands).lower())])
-        or verbs & _SUBCOMMANDS_THAT_ASK
-        or (any(map(_HAS_A_SERVER.fullmatch, names)) and _looks_around(arguments))
-    )
-
-
-def _looks_around(arguments: list[str]) -> bool:
-    """`get pods` asks whether the server answers. `get pod NAME` asks whether that exists."""
-    for number, word in enumerate(arguments):
-        if _verb(word) in _LOOK_UPS and not word.startswith("-"):
-            rest = list(takewhile(lambda each: not each.startswith("-"), arguments[number + 1 :]))
-            return len(rest) <= 1 and not re.search(r"[$/]", "".join(rest))
-    return False
+    return re.split(r"[-_ ]", argument.lstrip("-").lower(), maxsplit=1)[0]

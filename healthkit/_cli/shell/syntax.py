@@ -2,6 +2,7 @@
 would take time in proportion to its depth."""
 
 import functools
+import re
 from collections.abc import Iterator
 
 import tree_sitter_bash
@@ -11,6 +12,11 @@ from tree_sitter import Language, Node, Parser, Point
 _MOST_BYTES = 400
 _MOST_WORDS = 40
 _CHUNK, _MOST_PASSES, _SPARE_READS = 1024, 50, 20_000
+_ASSIGNMENT = re.compile(rb"(?<!\w)(\w+):?=[\"']?(?:\$\{\w+:?-)?([\w./ -]{1,200})")
+_LIBRARY = re.compile(
+    rb"(?m)^[^#\n]{0,80}(?<!\S)(?:\.|source) [^\n;]{0,200}(?:lib|func|common|helper|util)"
+)
+_VARIABLE = re.compile(r"\$\{?(\w+)\}?")
 _NOT_STATEMENTS = ("comment", "elif_clause", "else_clause")
 
 
@@ -41,7 +47,11 @@ def _parse(source: bytes) -> Node:
 class Script:
     def __init__(self, source: bytes):
         self.source = source
-        self.root = _parse(source)
+        # The grammar takes no here-string after another redirection. Offsets stay the same.
+        self.root = _parse(source.replace(b"<<<", b"<  "))
+        self.uses_a_library = bool(_LIBRARY.search(source))
+        found = _ASSIGNMENT.findall(source)
+        self._values = {name.decode(): value.decode().split() for name, value in found}
 
     def text(self, node: Node | None) -> str:
         """The start of a node's text."""
@@ -58,6 +68,11 @@ class Script:
     def word(self, node: Node | None) -> str:
         return self.text(node).replace('"', "").replace("'", "").lstrip("\\")
 
+    def expand(self, word: str) -> list[str]:
+        """The words that the script last assigns to `$NAME`, or else the word itself."""
+        variable = _VARIABLE.fullmatch(word)
+        return (variable and self._values.get(variable[1])) or [word]
+
     def discards(self, statement: Node, inherited: bool) -> bool:
         """Whether stdout goes nowhere, once the statement's own redirections are made."""
         nowhere = {"1": inherited}
@@ -68,7 +83,9 @@ class Script:
             descriptor = self.text(redirect.child_by_field_name("descriptor")) or "1"
             target = self.word(redirect.child_by_field_name("destination"))
             copied = operator == ">&" and nowhere.get(target, False)
-            nowhere[descriptor] = copied or target == "/dev/null" or operator == ">&-"
+            nowhere[descriptor] = (
+                copied or operator == ">&-" or self.expand(target) == ["/dev/null"]
+            )
         return nowhere["1"]
 
 
