@@ -3,6 +3,7 @@ import gzip
 import itertools
 import socket
 import threading
+import time
 import tracemalloc
 import zlib
 
@@ -235,6 +236,18 @@ def test_a_dropped_request_is_not_silently_sent_again(web):
     server = web(hang_up, Answer("up"))
     assert verdict(get(server.url)) == "failed/unreachable"
     assert len(server.asked) == 1
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_retry_waits_as_long_as_the_server_asks_or_is_not_made(web, status):
+    def retried(seconds):
+        server = web(Answer(status=status, headers={"Retry-After": seconds}), Answer("up"))
+        return get(server.url, retries=1, retry_wait="1ms")
+
+    started = time.monotonic()
+    assert retried(0.3)
+    assert time.monotonic() - started >= 0.3
+    assert retried(3600).attempts == 1
 
 
 def test_hung_servers_hold_up_no_other_check(box, web):

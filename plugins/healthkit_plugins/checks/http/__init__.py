@@ -90,7 +90,8 @@ async def healthkit_validate_output(
         return warning
     reason, advice = _meaning(status, seen, options)
     message = f"HTTP {status}{_PHRASES.get(status, '')} from {seen.peer}{advice}"
-    return healthkit.Verdict(reason, message, fallback=True)
+    wait = client.retry_after(output.headers)
+    return healthkit.Verdict(reason, message, fallback=True, retry_after=wait)
 
 
 def _holds_by_the_body(rules: healthkit.Rules, output: healthkit.Output) -> bool:
