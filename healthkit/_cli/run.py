@@ -67,12 +67,13 @@ def command(
 
     async def run_and_report(engine: Engine) -> State:
         await engine.configure(config)
-        with _progress(plans, on_terminal) as on_done:
+        with _stdout_kept_clear(), _progress(plans, on_terminal) as on_done:
             statuses = await _run_until(engine, plans, passing, wait or 0, on_done)
         try:
             report(statuses)
         finally:
-            await engine.finish()
+            with _stdout_kept_clear():
+                await engine.finish()
         return worst(status.last().state for status in statuses)
 
     with contextlib.closing(Engine(places.state, act=act, fold=False)) as engine:
@@ -104,6 +105,19 @@ async def _run_until(
             for name, status in statuses.items()
             if not (status.plan.kind.asks_model and status.current().state in passing)
         ]
+
+
+@contextlib.contextmanager
+def _stdout_kept_clear() -> Iterator[None]:
+    """What a plugin's own child process prints goes to stderr, and not into the report."""
+    stdout = os.dup(1)
+    try:
+        with contextlib.suppress(OSError):  # stderr is closed
+            os.dup2(2, 1)
+        yield
+    finally:
+        os.dup2(stdout, 1)
+        os.close(stdout)
 
 
 @contextlib.contextmanager

@@ -14,6 +14,7 @@ from healthkit._rules import ON_MEASUREMENTS, Outcome, Rules, evaluate
 from healthkit._text import one_line
 
 _QUOTE_BYTES = 200
+_LONGEST_NOTICE = 2048
 _SILENCE = "no output"
 # A kind that says one of these vouches for the output, which a missed `ok_if` contradicts.
 _PASSES = DEGRADING | {"passed"}
@@ -104,10 +105,13 @@ class Judge(msgspec.Struct):
         return veto if veto and self._severity(veto) > self._severity(verdict) else verdict
 
     def _notice(self) -> Verdict | None:
-        notice = find_notice(self.output)
-        # "No space left" in a server's answer is about the server's disk, not ours.
-        theirs = self.output.exit_code is None and "unexpected_output" in self.kind.failed
-        return None if notice and notice.reason == "local_error" and theirs else notice
+        notice, output = find_notice(self.output), self.output
+        if notice and output.exit_code is None and "unexpected_output" in self.kind.failed:
+            # In a server's answer, "no space left" is about its disk, and a whole page that
+            # mentions logging in is still the wrong page.
+            is_theirs = notice.reason == "local_error" or len(output.stdout) > _LONGEST_NOTICE
+            return None if is_theirs else notice
+        return notice
 
     def _severity(self, verdict: Verdict) -> int:
         return SEVERITY[state_for(verdict, self.kind)]

@@ -200,3 +200,10 @@ def test_a_missing_word_in_silence_or_a_notice_is_not_degraded():
 
 def test_a_faulty_validator_hides_no_worse_veto():
     assert judged(UP, vetoes=["nonsense", Verdict("rule_matched")]) == "failed/rule_matched"
+
+
+def test_a_page_that_mentions_a_notice_is_still_the_wrong_page():
+    keys = {"failed": ["unexpected_output"], "ok_if": {"contains": "Welcome"}}
+    page = Output("<p>Sorry.</p>\n" * 500 + "<a>Please log in</a>", status=200)
+    assert judged(page, **keys) == "failed/unexpected_output"
+    assert judged(Output("Please log in", status=200), **keys) == "could_not_run/logged_out"

@@ -43,7 +43,7 @@ def test_a_faulty_kind_spoils_only_its_own_check(box):
         "waits_badly": run_hook("raise Fault('timeout', retry_after='5')"),
         "stops": run_hook("next(iter(()))"),
         "cancels": run_hook("raise asyncio.CancelledError", "async def"),
-        "forgets": run_hook("print('noise')"),
+        "forgets": run_hook("import os\nprint('noise')\nos.system('echo noise')"),
         "bytes": run_hook("return Output(b'up')"),
         "words": run_hook("return Output(measurements={'n': 'many'})"),
         "fault_passes": run_hook("raise Fault('passed')"),

@@ -1,6 +1,7 @@
 """Telling a probe from an action, and from a command whose exit code is its whole answer.
 
-Nothing is known about most tools, so a call is a probe unless its words show otherwise.
+Nothing is known about most tools. In a short script a call is a probe unless its words show
+otherwise. A long one is mostly installing or starting things, so there it needs a sign as well.
 """
 
 import re
@@ -28,6 +29,12 @@ _SENDS = re.compile(
     r"-[a-zA-Z]*[dFT]|--(?:data|form|upload|post|json).*|(?:-X)?(?:POST|PUT|DELETE)"
 )
 _ONLY_SAYS_PROGRAM = re.compile(r"^cmd_|_?(?:bin|binary|cmd|command|path|prog)$")
+_ASKS_OF_HEALTH = re.compile(r"(?i)^[\w-]*(?:status|ping|health\w*|whoami|alive|ready|monitor)$")
+_SPEAKS_OF_HEALTH = re.compile(
+    r"(?i)(?<![a-z])(?:alive|dead|(?:un)?healthy?|(?:un)?reachable|is (?:up|down)|outage|watchdog"
+    r"|probe|alert|not (?:running|responding)|logged (?:in|out))(?![a-z])"
+)
+_NEAR = 100
 _FLAGS_WITH_A_VALUE = ("-u", "-g", "-k", "-s", "--user", "--signal")
 
 
@@ -45,12 +52,22 @@ def is_probe(call: Call, script: Script) -> bool:
     if name in words.CLIENTS:
         return not _client_acts(name, arguments, call.feed)
     parts = re.findall(r"[a-z]+", program.rpartition("/")[2].lower())
+    if not _about_health(call, script, [*parts, *arguments]):
+        return False
     if words.ASKS.intersection([*parts, *map(_verb, arguments)]):
         return not _acts(arguments)
     # A function or a variable from a library is as likely to be `grep` under another name.
     from_a_library = script.uses_a_library and re.fullmatch(r"\$[^/]*|\w*_\w*", program)
     local = _PREDICATE.search(name) or any(each.startswith("/dev/") for each in arguments)
     return not (from_a_library or local or words.ACTS.intersection(parts) or _acts(arguments))
+
+
+def _about_health(call: Call, script: Script, said: list[str]) -> bool:
+    """Whether the script is short, or the call or the lines around it speak of health."""
+    if script.is_short or any(_ASKS_OF_HEALTH.search(word) for word in said):
+        return True
+    start = call.node.start_byte
+    return bool(_SPEAKS_OF_HEALTH.search(script.between(max(start - _NEAR, 0), start + 2 * _NEAR)))
 
 
 def program_of(call: Call) -> str:

@@ -9,6 +9,7 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser, Point
 
 # Enough to know a word or a test by. Nested text is not read again at every level.
+_SHORT_LINES = 100
 _MOST_BYTES = 400
 _MOST_WORDS = 40
 _CHUNK, _MOST_PASSES, _SPARE_READS = 1024, 50, 20_000
@@ -49,6 +50,7 @@ class Script:
         self.source = source
         # The grammar takes no here-string after another redirection. Offsets stay the same.
         self.root = _parse(source.replace(b"<<<", b"<  "))
+        self.is_short = source.count(b"\n") <= _SHORT_LINES
         self.uses_a_library = bool(_LIBRARY.search(source))
         found = _ASSIGNMENT.findall(source)
         self._values = {name.decode(): value.decode().split() for name, value in found}

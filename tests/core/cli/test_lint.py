@@ -164,3 +164,14 @@ def test_the_pre_commit_hook_names_a_command_that_works(box):
     program, *arguments = re.search(r"entry: (.*)", hooks)[1].split()
     box.write("-odd.sh", f"{PROBE} || a")
     assert (program, box.cli(*arguments, "-odd.sh").returncode) == ("healthkit", 1)
+
+
+def test_in_a_long_script_an_unknown_tool_needs_a_sign_of_health():
+    filler = "echo copying the next file\n" * 200
+    calls = [
+        "ferry frob >/dev/null || echo no frob",
+        "ferry frob >/dev/null || echo the host is down",
+        "ferry status >/dev/null || exit",
+    ]
+    assert [len(examine(f"{filler}{call}\n").findings) for call in calls] == [0, 1, 1]
+    assert len(examine(f"{calls[0]}\n").findings) == 1

@@ -32,6 +32,9 @@ async def healthkit_validate_output(
         last_words = output.stderr.strip().rpartition("\n")[2]
         message = f"{program} printed nothing on stdout (exit {code})"
         return healthkit.Verdict("unexpected_output", f"{message}: {last_words}".removesuffix(": "))
+    if code and output.stdout.lstrip().startswith("Traceback (most recent call last):"):
+        last_words = output.stdout.strip().rpartition("\n")[2]
+        return healthkit.Verdict("unexpected_output", f"{program} raised {last_words}")
     status = output.stdout.lstrip().partition("\n")[0].partition("|")[0].strip()
     if code not in _MEANINGS:
         message = f"{program} exited {code}, which is no Nagios state: {status}"
