@@ -48,7 +48,7 @@ def save(db, number, at, failing):
     )
     printed = "x" * 1024 if failing else "all systems go"
     evidence = results.Evidence(ran=[f"GET https://web{number}.example.net/"], stdout=printed)
-    results.save(db, results.Latest(result, "", 3600, {}), evidence, fold=True)
+    results.save(db, [(results.Latest(result, "", 3600, {}), evidence)], fold=True)
 
 
 def fill(db, checks, days):

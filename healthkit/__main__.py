@@ -9,7 +9,7 @@ from typing import NoReturn
 
 def main() -> NoReturn:
     # The collector's default pace, and its last pass at exit, are a quarter of a one-shot run.
-    gc.set_threshold(20_000)
+    gc.set_threshold(100_000)
     from healthkit._cli import run_command_line
 
     code = run_command_line()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import weakref
 from collections.abc import Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -80,7 +81,7 @@ class Rules:
     No rules at all are falsy, and never hold.
     """
 
-    __slots__ = ("_has_placeholders", "_rules", "_tables")
+    __slots__ = ("__weakref__", "_has_placeholders", "_rules", "_tables")
 
     def __init__(self, rules: Table | Sequence[Table] = ()):
         self._tables = [rules] if isinstance(rules, Mapping) else list(rules)
@@ -182,6 +183,9 @@ def _filled(table: Table, values: Mapping[str, str]) -> Table:
     return {name: fill(name, item) for name, item in table.items()}
 
 
+_in_use: weakref.WeakValueDictionary[str, Rules] = weakref.WeakValueDictionary()
+
+
 def read_rules(value: Any, folder: Path) -> Rules:
     """Rules as a user writes them, where a schema can be a path."""
     tables = value if isinstance(value, list) else [value]
@@ -192,7 +196,11 @@ def read_rules(value: Any, folder: Path) -> Rules:
             'must be a table of matchers such as { contains = "up" }, or a list of them'
         )
     tables = [_with_schema_read(table, folder) for table in tables]
-    return Rules(tables if isinstance(value, list) else tables[0])
+    value = tables if isinstance(value, list) else tables[0]
+    # Thousands of checks often have the same rule.
+    rules = _in_use.get(key := repr(value)) or Rules(value)
+    _in_use[key] = rules
+    return rules
 
 
 def _with_schema_read(table: Table, folder: Path) -> Table:

@@ -115,8 +115,8 @@ def _tables(section: _Section) -> Iterable[tuple[str, _Entry]]:
     for name, entry in section.items():
         if not isinstance(entry.value, dict):
             entry.place.report(f"must be a table, such as [{entry.place.keys[0]}.NAME]")
-        elif not name.strip():
-            entry.place.report("needs a name")
+        elif not name.strip() or "\0" in name:
+            entry.place.report("needs a name that is not blank and has no NUL character")
         else:
             yield name, entry
 

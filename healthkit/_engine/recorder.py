@@ -85,12 +85,12 @@ class Recorder:
     def _write(
         self, db: sqlite3.Connection, batch: list[Record]
     ) -> dict[str, tuple[Standing, float]]:
-        for record in (*self._unstored, *batch):
-            results.save(db, record.latest, record.evidence, fold=self._fold)
-        known = {}
+        runs = [(record.latest, record.evidence) for record in (*self._unstored, *batch)]
+        results.save(db, runs, fold=self._fold)
+        known = memory.load_standings(db, [r.plan.check.name for r in batch]) if self._act else {}
         for record in batch if self._act else ():
             name = record.plan.check.name
-            stored, muted_until = memory.load_standing(db, name)
+            stored, muted_until = known[name]
             ours, _ = self._known.get(name, (stored, 0))
             standing = _decide(
                 record, ours if ours.revision > stored.revision else stored, muted_until
@@ -115,7 +115,7 @@ class Recorder:
     async def _read_standing(self, name: str) -> tuple[Standing, float]:
         """A store that is full or read-only can still say what was announced."""
         try:
-            return await self._store.read_async(lambda db: memory.load_standing(db, name))
+            return await self._store.read_async(lambda db: memory.load_standings(db, [name])[name])
         except StoreError:
             return Standing(), 0.0
 

@@ -19,6 +19,7 @@ from healthkit._text import warn
 from healthkit._threads import cancel, in_thread
 
 _FLUSH_EVERY_SECONDS = 0.25
+_COLLECT_EVERY_SECONDS = 5.0
 _LAST_WORDS_SECONDS = 2.0
 
 
@@ -39,6 +40,7 @@ class Daemon:
         await self.engine.configure(config)
         await self.scheduler.follow_configuration()
         self._keep("recording", self._keep_recording)
+        self._keep("collecting garbage", self._keep_collecting)
         for name in self.engine.outbox.channels:
             self._keep(f"notifier {name}", self.engine.outbox.keep_delivering, name)
         for name in (name for name, notifier in config.notifiers.items() if notifier.every):
@@ -98,6 +100,12 @@ class Daemon:
             await asyncio.sleep((0.125 - time.monotonic()) % _FLUSH_EVERY_SECONDS)
             self.scheduler.watch_the_clock()
             await self.engine.recorder.flush()
+
+    async def _keep_collecting(self) -> None:
+        """By count, the collector would run mid-batch, or leave a few large outputs for long."""
+        while True:
+            await asyncio.sleep(_COLLECT_EVERY_SECONDS)
+            gc.collect()
 
     async def _keep_pinging(self, name: str) -> None:
         engine, last = self.engine, float("-inf")

@@ -66,14 +66,18 @@ class Standing(msgspec.Struct, frozen=True):
     revision: int = 0
 
 
-_read_standing = msgspec.json.Decoder(Standing).decode
+_read_standings = msgspec.json.Decoder(dict[str, tuple[Standing, float]]).decode
 
 
-def load_standing(db: sqlite3.Connection, check: str) -> tuple[Standing, float]:
-    """A check's standing, and until when it is muted."""
-    row = db.execute("SELECT standing, muted_until FROM checks WHERE name = ?", (check,)).fetchone()
-    standing, muted_until = row or (None, None)
-    return _read_standing(standing) if standing else Standing(), muted_until or 0.0
+def load_standings(db: sqlite3.Connection, checks: list[str]) -> dict[str, tuple[Standing, float]]:
+    """Each check's standing, and until when it is muted."""
+    [found] = db.execute(
+        "SELECT json_group_object(value,"
+        "  json_array(json(coalesce(standing, '{}')), coalesce(muted_until, 0)))"
+        " FROM json_each(?) LEFT JOIN checks ON name = value",
+        (to_json(checks),),
+    ).fetchone()
+    return _read_standings(found)
 
 
 def save_standing(db: sqlite3.Connection, check: str, standing: Standing) -> None:

@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -59,38 +60,65 @@ def load_latest(db: sqlite3.Connection, names: Iterable[str]) -> dict[str, Lates
     return {name: msgspec.json.decode(latest, type=Latest) for name, latest in rows}
 
 
-def save(db: sqlite3.Connection, latest: Latest, evidence: Evidence, *, fold: bool) -> None:
-    """Store a result. With `fold`, one that says the same as the last may join its entry."""
-    result = latest.result
-    check_id, entry_id, entry = _open_entry(db, result.check)
-    fold = fold and result.attempts <= 1 and not result.overlapped
-    started_at, seen = result.started_at.timestamp(), to_json(evidence)
-    same = fold and entry is not None and _continues(entry, latest)
-    if same and entry and started_at - entry.started_at < FOLD_SECONDS:
-        db.execute(
-            "UPDATE history SET runs = runs + 1, last_started_at = ? WHERE id = ?",
-            (started_at, entry_id),
-        )
-    else:
-        entry_id = _add_entry(db, check_id, latest, None if same else seen)
+def save(db: sqlite3.Connection, runs: Iterable[tuple[Latest, Evidence]], *, fold: bool) -> None:
+    """Store results. With `fold`, one that says the same as the last may join its entry."""
+    rounds: list[dict[str, tuple[Latest, Evidence]]] = []
+    counts: Counter[str] = Counter()
+    for run in runs:
+        name = run[0].result.check
+        if counts[name] == len(rounds):
+            rounds.append({})
+        rounds[counts[name]][name] = run
+        counts[name] += 1
+    for one_each in rounds:
+        _save_round(db, one_each, fold)
+
+
+def _save_round(
+    db: sqlite3.Connection, runs: dict[str, tuple[Latest, Evidence]], fold: bool
+) -> None:
+    """Rows travel as JSON: each statement and each fetched row is a fight for the GIL."""
+    known, folded, checks = _open_entries(db, list(runs)), [], []
+    for name, (latest, evidence) in runs.items():
+        result, (check_id, entry_id, entry) = latest.result, known[name]
+        folds = fold and result.attempts <= 1 and not result.overlapped
+        started_at, seen = result.started_at.timestamp(), to_json(evidence)
+        same = folds and entry is not None and _continues(entry, latest)
+        if same and entry and started_at - entry.started_at < FOLD_SECONDS:
+            folded.append((entry_id, started_at))
+        else:
+            entry_id = _add_entry(db, check_id, latest, None if same else seen)
+        checks.append((check_id, to_json(latest), seen, entry_id if folds else None))
     db.execute(
-        "UPDATE checks SET latest = ?, evidence = ?, open_entry = ? WHERE id = ?",
-        (to_json(latest), seen, entry_id if fold else None, check_id),
+        "UPDATE history SET runs = runs + 1, last_started_at = json_extract(value, '$[1]')"
+        " FROM json_each(?) WHERE history.id = json_extract(value, '$[0]')",
+        (to_json(folded),),
+    )
+    db.execute(
+        "UPDATE checks SET latest = json_extract(value, '$[1]'),"
+        " evidence = json_extract(value, '$[2]'), open_entry = json_extract(value, '$[3]')"
+        " FROM json_each(?) WHERE checks.id = json_extract(value, '$[0]')",
+        (to_json(checks),),
     )
 
 
-def _open_entry(db: sqlite3.Connection, name: str) -> tuple[int, int | None, _Entry | None]:
-    row = db.execute(
-        "SELECT checks.id, history.id,"
-        " started_at, last_started_at, lifetime, state, reason, message, tool_version,"
-        " json_extract(latest, '$.fingerprint')"
-        " FROM checks LEFT JOIN history ON history.id = open_entry WHERE name = ?",
-        (name,),
+_Open = tuple[int, int | None, _Entry | None]
+_read_open = msgspec.json.Decoder(dict[str, _Open]).decode
+
+
+def _open_entries(db: sqlite3.Connection, names: list[str]) -> dict[str, _Open]:
+    """For each check: its id, and the id and content of the entry that a result may join."""
+    wanted = (to_json(names),)
+    db.execute("INSERT OR IGNORE INTO checks (name) SELECT value FROM json_each(?)", wanted)
+    [found] = db.execute(
+        "SELECT json_group_object(name, json_array(checks.id, history.id, json(iif(history.id,"
+        "  json_array(started_at, last_started_at, lifetime, state, reason, message, tool_version,"
+        "   json_extract(latest, '$.fingerprint')), 'null'))))"
+        " FROM checks LEFT JOIN history ON history.id = open_entry"
+        " WHERE name IN (SELECT value FROM json_each(?))",
+        wanted,
     ).fetchone()
-    if row is None:
-        added = db.execute("INSERT INTO checks (name) VALUES (?)", (name,))
-        return added.lastrowid or 0, None, None
-    return row[0], row[1], _Entry._make(row[2:]) if row[1] else None
+    return _read_open(found)
 
 
 def _continues(entry: _Entry, latest: Latest) -> bool:

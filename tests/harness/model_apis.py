@@ -85,13 +85,21 @@ def _responses(turn):
     ]
     reason = {"cap": "max_output_tokens", "filter": "content_filter"}.get(turn.stop)
     body = {
-        "id": "r1", "object": "response", "created_at": 1, "model": "small", "error": None,
-        "parallel_tool_calls": True, "tool_choice": "auto", "tools": [],
+        "id": "r1",
+        "object": "response",
+        "created_at": 1,
+        "model": "small",
+        "error": None,
+        "parallel_tool_calls": True,
+        "tool_choice": "auto",
+        "tools": [],
         "status": "incomplete" if reason else "completed",
         "incomplete_details": reason and {"reason": reason},
         "output": list(filter(None, items)),
         "usage": {
-            "input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS, "total_tokens": 13,
+            "input_tokens": INPUT_TOKENS,
+            "output_tokens": OUTPUT_TOKENS,
+            "total_tokens": 13,
             "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
             "output_tokens_details": {"reasoning_tokens": 0},
         },

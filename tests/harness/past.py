@@ -17,7 +17,7 @@ def save(db, at, state="ok", *, lifetime=130, fold=True, printed="", fingerprint
     started_at = datetime.fromtimestamp(at, UTC)
     result = Result(state=State(state), started_at=started_at, **defaults | fields)
     latest = results.Latest(result, fingerprint, lifetime, {})
-    results.save(db, latest, results.Evidence(stdout=printed), fold=fold)
+    results.save(db, [(latest, results.Evidence(stdout=printed))], fold=fold)
 
 
 def save_minutes(db, start, count, state="ok", **fields):

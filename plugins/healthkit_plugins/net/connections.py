@@ -1,6 +1,8 @@
 """Opening a TCP connection, with or without TLS, to whichever address of a host answers."""
 
 import asyncio
+import errno
+import os
 import socket
 import ssl
 from collections.abc import Callable
@@ -29,8 +31,8 @@ async def connect(
     """`until` ends the lookup and the wait for an answer. Every fault is a `NotSent`."""
     addresses = await resolve(endpoint, ip_version, until)
     try:
-        async with asyncio.timeout_at(until):
-            connected = await (_dial(addresses[0]) if len(addresses) == 1 else _race(addresses))
+        one = len(addresses) == 1
+        connected = await (_dial(addresses[0], until) if one else _race(addresses, until))
     except TimeoutError:
         raise NotSent("unreachable", f"{endpoint}: no answer to a connect") from None
     except OSError as error:
@@ -60,25 +62,43 @@ def handshake_fault(
     return fault_for(error, str(endpoint), NotSent)
 
 
-async def _dial(address: Address) -> socket.socket:
+async def _dial(address: Address, until: float | None) -> socket.socket:
     dialled = socket.socket(address.family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
     try:
         dialled.setblocking(False)
-        await asyncio.get_running_loop().sock_connect(dialled, address.sockaddr)
+        code = dialled.connect_ex(address.sockaddr)
+        if code == errno.EINPROGRESS:  # within this machine, it is settled by now
+            code = dialled.connect_ex(address.sockaddr)
+        if code in (errno.EINPROGRESS, errno.EALREADY):
+            code = await _outcome(dialled, until)
+        if code not in (0, errno.EISCONN):
+            raise OSError(code, os.strerror(code))
     except BaseException:
         dialled.close()
         raise
     return dialled
 
 
-async def _race(addresses: list[Address]) -> socket.socket:
+async def _outcome(dialled: socket.socket, until: float | None) -> int:
+    """The error number that a connect ends with."""
+    loop, settled = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_writer(dialled.fileno(), settled.set)
+    try:
+        async with asyncio.timeout_at(until):
+            await settled.wait()
+    finally:
+        loop.remove_writer(dialled.fileno())
+    return dialled.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+
+
+async def _race(addresses: list[Address], until: float | None) -> socket.socket:
     """asyncio has such a race too, but it merges the errors, which say whose fault it is."""
     waiting, errors = list(addresses), []
     running: set[asyncio.Task[socket.socket]] = set()
     try:
         while waiting or running:
             if waiting:
-                running.add(asyncio.create_task(_dial(waiting.pop(0))))
+                running.add(asyncio.create_task(_dial(waiting.pop(0), until)))
             patience = _HEAD_START_SECONDS if waiting else None
             done, _ = await asyncio.wait(running, timeout=patience, return_when="FIRST_COMPLETED")
             for task in done:

@@ -1,34 +1,31 @@
 """An HTTP response, whose body is read up to a limit and known to be whole."""
 
-import codecs
+import email.message
+import functools
 import zlib
 from collections.abc import AsyncIterator, Iterator
 
-import aiohttp
-from aiohttp.http import HttpProcessingError
+from yarl import URL
 
 import healthkit
-from healthkit_plugins.net.session import Line
+from healthkit_plugins.net.certificates import Expiry
+from healthkit_plugins.net.exchange import Exchange
 
 _PIECE = 256 << 10
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 
 
 class Response:
-    def __init__(self, raw: aiohttp.ClientResponse, line: Line, peer: str):
-        self._raw, self._line = raw, line
+    def __init__(
+        self, exchange: Exchange, url: URL, peer: str, redirected: bool, expiry: Expiry | None
+    ):
+        self._exchange = exchange
+        self.status, self.headers, self.url = exchange.status, exchange.headers, url
         self.peer = peer
         """The host and port that answered."""
-        self.status = raw.status
-        self.url = raw.url
-        self.redirected = False
-        self.expiry = line.expiry
+        self.redirected = redirected
+        self.expiry = expiry
         """Of the certificate that ends first, along all redirects."""
-        self.headers: dict[str, str] = {}
-        """By lower-case name. The values of a repeated header are joined with commas."""
-        for name, value in raw.headers.items():
-            name = name.lower()
-            self.headers[name] = f"{self.headers[name]}, {value}" if name in self.headers else value
 
     async def read(self, limit: int) -> bytes:
         return b"".join([chunk async for chunk in self.chunks(limit)])
@@ -36,17 +33,17 @@ class Response:
     async def text(self, limit: int) -> str:
         """The body in its declared charset, else as UTF-8."""
         body = await self.read(limit)
-        try:
-            charset = codecs.lookup(self._raw.charset or "utf-8").name
-            return body.decode("utf-8-sig" if charset == "utf-8" else charset, "replace")
-        except (LookupError, ValueError):
-            return body.decode("utf-8-sig", "replace")
+        return body.decode(_charset(self.headers.get("content-type", "")[:200]), "replace")
 
     async def chunks(self, limit: int) -> AsyncIterator[bytes]:
         """The decompressed body as it arrives. It ends only if the body is whole."""
-        inflater, size = self._inflater(), 0
+        encoding, size = self.headers.get("content-encoding", "").lower(), 0
+        inflater = _Inflater() if encoding in ("gzip", "x-gzip", "deflate") else None
         try:
-            while data := await self._raw.content.readany():
+            while data := await self._exchange.read():
+                if encoding in ("br", "zstd"):
+                    unread = f"the body from {self.peer} is compressed with {encoding}"
+                    raise healthkit.Fault("local_error", f"{unread}; only gzip is read")
                 for chunk in inflater.feed(data) if inflater else (data,):
                     size += len(chunk)
                     if size > limit:
@@ -56,25 +53,21 @@ class Response:
         except zlib.error:
             message = f"the compressed body from {self.peer} is damaged"
             raise healthkit.Fault("unexpected_output", message) from None
-        except (aiohttp.ClientError, HttpProcessingError, OSError):
-            raise self._cut_short() from None
-        if (inflater and inflater.unfinished) or self._ended_by_a_reset():
-            raise self._cut_short()
+        if inflater and inflater.unfinished:
+            raise self._exchange.cut_short()
 
-    def _inflater(self) -> "_Inflater | None":
-        encoding = self.headers.get("content-encoding", "").lower()
-        if encoding in ("br", "zstd") and not self._raw.content.at_eof():
-            message = f"the body from {self.peer} is compressed with {encoding}; only gzip is read"
-            raise healthkit.Fault("local_error", message)
-        return _Inflater() if encoding in ("gzip", "x-gzip", "deflate") else None
 
-    def _ended_by_a_reset(self) -> bool:
-        framed = "content-length" in self.headers or "transfer-encoding" in self.headers
-        return not framed and self._line.protocol is not None and self._line.protocol.broken
-
-    def _cut_short(self) -> healthkit.Fault:
-        message = f"the body from {self.peer} was cut short (HTTP {self.status})"
-        return healthkit.Fault("incomplete_reply", message)
+@functools.lru_cache(maxsize=64)
+def _charset(content_type: str) -> str:
+    """A server that names no real charset has declared none."""
+    header = email.message.Message()
+    header["Content-Type"] = content_type
+    declared = header.get_content_charset("utf-8")
+    try:
+        b"-".decode(declared, "replace")
+    except (LookupError, ValueError):
+        return "utf-8-sig"
+    return "utf-8-sig" if declared in ("utf-8", "utf8") else declared
 
 
 class _Inflater:

@@ -70,7 +70,7 @@ async def post(
     headers: Mapping[str, str] | None = None,
 ) -> Reply:
     """Post text or JSON. Raises `Undelivered` if there is no reply."""
-    from healthkit_plugins.net import client  # a run that sends nothing is spared aiohttp
+    from healthkit_plugins.net import client  # a run that sends nothing is spared its imports
 
     is_text = isinstance(content, str)
     body = content if isinstance(content, str) else json.dumps(content, ensure_ascii=False)

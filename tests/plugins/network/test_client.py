@@ -10,6 +10,8 @@ import healthkit
 from harness.web import hang_up
 from healthkit_plugins.net import client
 
+OK = b"HTTP/1.1 200 OK\r\n"
+
 
 def fault_of(url, **options):
     async def post():
@@ -51,3 +53,44 @@ def test_nothing_is_left_open_when_the_loop_ends(web, authority):
     command = [sys.executable, "-W", "always", "-c", script]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("method", "raw", "body"),
+    [
+        ("GET", b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\nHTTP/1.1 200 OK\r\n\r\nup", b"up"),
+        ("GET", b"HTTP/1.0 200 OK\nContent-Length: 2\n\nup", b"up"),
+        ("GET", b"HTTP/1.1 200\r\nUpgrade: h2c\r\nConnection: Upgrade\r\n\r\nup", b"up"),
+        (
+            "GET",
+            OK + b"Transfer-Encoding: chunked\r\n\r\n2\r\nup\r\n0\r\nA: b\r\n\r\n",
+            b"up",
+        ),
+        (
+            "GET",
+            OK + b"Content-Length: 3000000\r\n\r\n" + b"x" * 3000000,
+            b"x" * 3000000,
+        ),
+        ("HEAD", b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n", b""),
+    ],
+    ids=["hints", "bare LF", "upgrade offered", "trailer", "large", "HEAD"],
+)
+def test_answers_as_real_servers_send_them_are_read_whole(web, method, raw, body):
+    async def ask(url):
+        async with client.request(method, url) as response:
+            await asyncio.sleep(0.05)  # a slow reader must lose nothing
+            return response.status, await response.read(1 << 22), "link" in response.headers
+
+    assert asyncio.run(ask(web(lambda handler: handler.wfile.write(raw)).url)) == (200, body, False)
+
+
+@pytest.mark.parametrize(
+    "repeated", [b"x" * 4096, b"A: b\r\n", b"\r\nHTTP/1.1 100 Continue\r\n\r\n"]
+)
+def test_a_head_without_end_stops_at_a_limit(web, repeated):
+    def endless(handler):
+        handler.wfile.write(b"HTTP/1.1 100 Continue\r\nA: b\r\n" + b"A: " * (len(repeated) > 99))
+        while True:
+            handler.wfile.write(repeated * 100)
+
+    assert fault_of(web(endless).url).reason == "output_too_large"
