@@ -32,7 +32,7 @@ _ONLY_SAYS_PROGRAM = re.compile(r"^cmd_|_?(?:bin|binary|cmd|command|path|prog)$"
 _ASKS_OF_HEALTH = re.compile(r"(?i)^[\w-]*(?:status|ping|health\w*|whoami|alive|ready|monitor)$")
 _SPEAKS_OF_HEALTH = re.compile(
     r"(?i)(?<![a-z])(?:alive|dead|(?:un)?healthy?|(?:un)?reachable|is (?:up|down)|outage|watchdog"
-    r"|probe|alert|not (?:running|responding)|logged (?:in|out))(?![a-z])"
+    r"|probe|alert|restart|reconnect|not (?:running|responding)|logged (?:in|out))(?![a-z])"
 )
 _NEAR = 100
 _FLAGS_WITH_A_VALUE = ("-u", "-g", "-k", "-s", "--user", "--signal")
@@ -65,6 +65,8 @@ def is_probe(call: Call, script: Script) -> bool:
 def _about_health(call: Call, script: Script, said: list[str]) -> bool:
     """Whether the script is short, or the call or the lines around it speak of health."""
     if script.is_short or any(_ASKS_OF_HEALTH.search(word) for word in said):
+        return True
+    if _DOES_NOTHING.search(" ".join(said)):  # it only tries the way there
         return True
     start = call.node.start_byte
     return bool(_SPEAKS_OF_HEALTH.search(script.between(max(start - _NEAR, 0), start + 2 * _NEAR)))
