@@ -14,39 +14,32 @@ def signal_all(group: int, others: list[int], number: int) -> None:
 def strays_of(leader: int) -> list[int]:
     """Processes that left the leader's group: the rest of its session, and its descendants."""
     try:
-        children, sessions = _family_tree.look()
+        table = _process_table.look()
     except (OSError, ImportError):  # no descriptors left: the group will have to do
         return []
-    found = {leader, *sessions.get(leader, ())}
-    pending = list(found)
-    while pending:
-        new = set(children.get(pending.pop(), ())) - found
-        found |= new
-        pending += new
+    found = {leader, *(pid for pid, (_, session) in table.items() if session == leader)}
+    while more := {pid for pid, (parent, _) in table.items() if parent in found} - found:
+        found |= more
     return list(found - {leader})
 
 
-class _FamilyTree:
-    """Who is whose child, and in which session. Many timeouts at once share one look."""
+class _ProcessTable:
+    """Each process's parent and session. Of many timeouts at once, each reads only the new."""
 
     def __init__(self) -> None:
-        self._good_until = 0.0
-        self._children: dict[int, list[int]] = {}
-        self._sessions: dict[int, list[int]] = {}
+        self._known: dict[int, tuple[int, int]] = {}
+        self._forget_at = 0.0
 
-    def look(self) -> tuple[dict[int, list[int]], dict[int, list[int]]]:
+    def look(self) -> dict[int, tuple[int, int]]:
         import psutil
 
-        started = time.monotonic()
-        if started >= self._good_until:
-            self._children, self._sessions = {}, {}
-            for pid in psutil.pids():
-                with contextlib.suppress(psutil.Error, ProcessLookupError, PermissionError):
-                    self._sessions.setdefault(os.getsid(pid), []).append(pid)
-                    self._children.setdefault(psutil.Process(pid).ppid(), []).append(pid)
-            # Looking takes at most a tenth of our time, however many processes there are.
-            self._good_until = started + min(10 * (time.monotonic() - started), 1.0)
-        return self._children, self._sessions
+        if time.monotonic() >= self._forget_at:  # before an id can come round again
+            self._known, self._forget_at = {}, time.monotonic() + 1
+        known, self._known = self._known, {}
+        for pid in psutil.pids():
+            with contextlib.suppress(psutil.Error, ProcessLookupError, PermissionError):
+                self._known[pid] = known.get(pid) or (psutil.Process(pid).ppid(), os.getsid(pid))
+        return self._known
 
 
-_family_tree = _FamilyTree()
+_process_table = _ProcessTable()
