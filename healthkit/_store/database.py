@@ -82,7 +82,9 @@ class Store:
         if self.folder:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         path = self.folder / FILE_NAME if self.folder else ":memory:"
-        db = sqlite3.connect(path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        db = sqlite3.connect(
+            path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
         try:
             # In WAL mode a killed process loses nothing this way, and a power cut only the end.
             db.executescript("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")

@@ -22,7 +22,7 @@ class _ExistingStore(Store):
         in_use = path.with_name(f"{FILE_NAME}-wal").exists()
         mode = "mode=rw" if writable else "mode=ro" if in_use else "immutable=1"
         uri = f"{path.absolute().as_uri()}?{mode}"
-        db = sqlite3.connect(uri, _BUSY_SECONDS, isolation_level=None, uri=True)
+        db = sqlite3.connect(uri, timeout=_BUSY_SECONDS, isolation_level=None, uri=True)
         try:
             db.execute("PRAGMA query_only = ON")
             _vet_format(db)

@@ -46,5 +46,5 @@ def limited(process, resource, most):
 
 
 def query(box, statement):
-    with contextlib.closing(sqlite3.connect(box.state / "healthkit.db", 30)) as db:
+    with contextlib.closing(sqlite3.connect(box.state / "healthkit.db", timeout=30)) as db:
         return db.execute(statement).fetchall()
