@@ -15,7 +15,8 @@ class Size(int):
     """Bytes, from a number or from text such as "4MiB"."""
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+# Each method that `dataclass` writes for this many fields shows in the time of a one-shot run.
+@dataclass(frozen=True, kw_only=True, slots=True, init=False, repr=False, eq=False)
 class SharedKeys:
     interval: Duration = Duration("1m")
     """How often `serve` runs the check. `10m` where a model is asked."""
@@ -65,7 +66,7 @@ class SharedKeys:
     """Labels for the check's metrics."""
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@dataclass(frozen=True, kw_only=True, slots=True, eq=False)
 class Check(SharedKeys):
     """One configured check. It also has an attribute for each key that all kinds share."""
 

@@ -24,7 +24,7 @@ _SECTIONS = ["checks", "defaults", "settings", "notify", "plugins"]
 _NOT_FOR_DEFAULTS = ("depends_on", "probe_targets")
 
 
-@dataclass(frozen=True)
+@dataclass(repr=False, eq=False)
 class Settings:
     retention: Duration = Duration("30d")
     """How long history is kept."""

@@ -15,7 +15,7 @@ from healthkit._plugins.catalog import Catalog, Group
 from healthkit._values import Duration
 
 
-@dataclass(frozen=True)
+@dataclass(repr=False, eq=False)
 class NotifierKeys:
     checks: list[str] | None = None
     """The checks that it tells of. By default, all."""
@@ -27,7 +27,7 @@ class NotifierKeys:
     """The limit for one try."""
 
 
-@dataclass(frozen=True)
+@dataclass(repr=False, eq=False)
 class DeadManKeys:
     every: Duration = Duration("1m")
     """How often to ping."""
