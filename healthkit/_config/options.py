@@ -160,13 +160,13 @@ def _type_of(hint: Any) -> OptionType:
         return OptionType(functools.partial(_choice, arguments), words, lambda: _schema_of(hint))
     if hint in OWN_TYPES:
         return OWN_TYPES[hint]
-    words = _WORDS.get(hint) or str(getattr(hint, "__name__", hint)).lower()
     if isinstance(hint, type) and dataclasses.is_dataclass(hint):
         return OptionType(
             lambda value, location, folder: read_options(hint, as_table(value), location, folder),
-            words,
+            "table",
             lambda: table_schema({k: each.schema() for k, each in option_types(hint).items()}),
         )
+    words = _WORDS.get(hint) or str(getattr(hint, "__name__", hint)).lower()
     return OptionType(functools.partial(_plain, hint), words, lambda: _schema_of(hint))
 
 

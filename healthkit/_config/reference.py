@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from healthkit._config.options import option_types
 from healthkit._model.rules import Rules
+from healthkit._model.secrets import Secret
 from healthkit._model.values import Duration
 
 _BLOCKS = (ast.ClassDef, ast.FunctionDef)
@@ -60,6 +61,8 @@ def _default(field: dataclasses.Field[Any]) -> str:
         value = field.default_factory()
     elif (value := field.default) is dataclasses.MISSING:
         return "required"
-    if value is None or (isinstance(value, str | list | tuple | dict | Rules) and not value):
+    if value is None or isinstance(value, Secret):
+        return ""
+    if isinstance(value, str | list | tuple | dict | Rules) and not value:
         return ""
     return json.dumps(str(value) if isinstance(value, Duration | Path) else value, default=str)
