@@ -2,7 +2,7 @@
 
 A page asks for one with `<!-- options: MODULE:CLASS -->`, `<!-- api: MODULE NAME... -->`,
 `<!-- command: NAME -->`, `<!-- commands -->` or `<!-- reasons -->`, and ends it with
-`<!-- end -->`.
+`<!-- end -->`. Keys after `MODULE:CLASS` are left out of its table.
 """
 
 import inspect
@@ -20,7 +20,7 @@ from healthkit._model.reasons import REASONS
 
 DOCS = Path(__file__).parent
 GIVEN_BY_CALLS = ("Response", "Stream", "Certificate", "Conversation")
-SHARED_FLAGS = ("--label", "--config", "--state-dir")
+SHARED_FLAGS = ("--output", "--allow-degraded", "--label", "--config", "--state-dir")
 BLOCK = re.compile(r"(<!-- (?!end)(\w+):?([^>]*)-->\n).*?(<!-- end -->)", re.DOTALL)
 
 
@@ -33,10 +33,11 @@ def cell(text: str) -> str:
     return " ".join(text.split()).replace("|", r"\|")
 
 
-def options(name: str) -> str:
+def options(name: str, *left_out: str) -> str:
     rows = [
         [f"`{key}`", kind, default if default in ("", "required") else f"`{default}`", meaning]
         for key, kind, default, meaning in options_of(pkgutil.resolve_name(name))
+        if key not in left_out
     ]
     return table(["Key", "Type", "Default", "Meaning"], rows)
 

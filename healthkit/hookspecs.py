@@ -59,9 +59,8 @@ def healthkit_run_check(
 def healthkit_validate_output(check: Check, options: Any, output: Output) -> Verdict | None:
     """Judge an output. Called after a run without a fault, on the kind's plugin and each validator.
 
-    Return None for no opinion. Only the kind's own plugin can grant `passed`; a validator can
-    only veto. Use nothing but the arguments, so that the call can be replayed. An exception is
-    `plugin_error`.
+    Return None for no opinion. Only the kind's own plugin can grant `passed`; a validator can only
+    veto. Use only the arguments, so that the call can be replayed. An exception is `plugin_error`.
     """
 
 

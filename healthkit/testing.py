@@ -70,7 +70,7 @@ def send_message(
     commands: Mapping[str, Answer] | None = None,
     network: Mapping[str, Answer] | None = None,
 ) -> None:
-    """Give a notifier one try at the message for a result. Raises `Undelivered` if it fails.
+    """Send the message for a result through a notifier, once. Raises `Undelivered` if it fails.
 
     `event` is by default the result's state. `commands` and `network` are as for `run_check`.
     """
@@ -79,14 +79,13 @@ def send_message(
 
 
 def assert_contract(plugin: ModuleType, options: Mapping[str, Any]) -> None:
-    """Hold a kind or a notifier to what its users rely on. `options` is its table, without `kind`.
+    """Test that a kind or a notifier handles faults. `options` is its table, without `kind`.
 
-    Its hooks must load, each option must have a meaning, and a run must not be a `plugin_error`.
-    A kind that runs a command must neither pass nor fail when the command is missing, says
-    nothing, or prints a login notice, an error page or its help text. One that uses
-    `healthkit.net` must not pass when the server answers 503, refuses the connection or hangs.
-    A notifier must not call a message delivered after a 500, a refused connection, a timeout, or a
-    command that fails.
+    Its hooks must load, each option must have a meaning, and a run must not be a `plugin_error`. A
+    kind that runs a command must neither pass nor fail when the command is missing, says nothing,
+    or prints a login notice, an error page or its help text. One that uses `healthkit.net` must not
+    pass when the server answers 503, refuses the connection or hangs. A notifier must not call a
+    message delivered after a 500, a refused connection, a timeout, or a command that fails.
     """
     described = options_of(getattr(plugin, "Options", None))
     errors = [f"the option {o.name} has no docstring below it" for o in described if not o.meaning]

@@ -20,9 +20,10 @@ from healthkit._system import clock
 @click.option("--why", type=reason, default="", help="Shown by status and explain.")
 @with_paths
 def command(paths: Paths, selector: Selector, everything: bool, why: str) -> None:
-    """Stop the reminders of an outage, until the check's next event.
+    """Acknowledge an outage, and stop its reminders.
 
-    It also gives up the check's messages that wait although no notifier would get them.
+    It lasts until the check's next event. It also drops the check's waiting notifications that no
+    notifier matches any more.
     """
     stranded = _stranded(paths)
     about = {orphan.message.result.check for orphan in stranded}

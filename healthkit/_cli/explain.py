@@ -17,13 +17,12 @@ _MARGIN = 12
 
 @click.command("explain", epilog=f"{record.TIMES}\n\nExample: healthkit explain box --at 3h")
 @click.argument("name")
-@click.option("--at", type=record.time, help="The result that was the newest at this time.")
+@click.option("--at", type=record.time, help="Explain the result at this time.")
 @with_paths
 def command(paths: Paths, name: str, at: float | None) -> int:
-    """Show how a check came to its latest result, or a past one.
+    """Show why a check has its result.
 
-    It shows what ran, what it printed, which rule held or missed, and what was sent and to where.
-    It reads the record and runs nothing.
+    It shows the command, its output, which rules matched, and which notifications were sent.
     """
     if at is not None and at.is_integer():
         at += 0.9995  # `history` prints whole seconds, and a time copied from it means that run

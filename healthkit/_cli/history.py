@@ -43,10 +43,9 @@ _SPOOL_BYTES = 8 << 20
 def command(
     paths: Paths, name: str | None, since: float | None, until: float | None, form: str
 ) -> int:
-    """Show what one check, or all, said over time.
+    """Show past results, of one check or of all.
 
-    The oldest comes first, with restarts, captures and the runs of jobs among the results.
-    It reads the record, so the daemon need not be running.
+    Restarts, captures and job runs are listed too. The daemon need not be running.
     """
     record.validate_period(since, until)
     start, end = -math.inf if since is None else since, math.inf if until is None else until

@@ -13,10 +13,10 @@ from healthkit._model.text import warn
 @click.argument("name")
 @with_job
 def command(name: str, hold: float | None, argv: tuple[str, ...]) -> int:
-    """Run a command, but never beside a check with that lock.
+    """Run a command, never at the same time as a check.
 
-    NAME is a check's `lock`: a name, or a path if it has a /. Such calls share the lock, so they
-    do not wait for each other. No configuration is read. The exit code is the command's.
+    NAME is the check's `lock`: a name, or a path if it has a /. These commands do not wait for each
+    other. No configuration is read. The exit code is the command's.
     """
     if not name.strip():
         raise click.BadParameter("must be a name or a path", param_hint="NAME")

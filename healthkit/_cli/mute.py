@@ -32,10 +32,10 @@ def reason(text: str) -> str:
 @click.option("--why", type=reason, default="", help="Shown by status and explain.")
 @with_paths
 def command(paths: Paths, selector: Selector, everything: bool, length: Duration, why: str) -> None:
-    """Keep checking, but neither act nor notify for a while.
+    """Silence notifications and restarts for a while.
 
-    It takes effect at once, also in a running daemon. If a check is in another state when the
-    mute ends, that is told then. An exact name works even while the configuration is broken.
+    The checks keep running. It takes effect at once, and an exact name works even while the
+    configuration is broken.
     """
     if length <= 0:
         raise click.BadParameter("must be positive", param_hint="'--for'")

@@ -25,8 +25,8 @@ from healthkit._views.formats import columns
 def command(paths: Paths, name: str | None) -> int:
     """Send a test message through each notifier, or one.
 
-    Each gets one try, with no fallback; the exit code is 2 if any did not deliver. A dead-man ping
-    tells its watcher that all is well, so beside other notifiers it is sent only when named.
+    Each gets one attempt, with no fallback. The exit code is 2 if any fails. A dead-man ping would
+    say that all is well, so it is sent only if you name it or it is the only notifier.
     """
     notifiers = paths.load().notifiers
     chosen = _choose(notifiers, name)

@@ -63,7 +63,7 @@ def with_printer(function: Callable[..., T]) -> Callable[..., T]:
     @click.option(
         "--output",
         type=click.Path(path_type=Path, dir_okay=False, readable=False),
-        help="Write the report to this file, in one step.",
+        help="Write the report to this file, atomically.",
     )
     @click.option("--allow-degraded", is_flag=True, help="Count degraded as passing, and exit 0.")
     @functools.wraps(function)

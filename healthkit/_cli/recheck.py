@@ -28,10 +28,10 @@ _SLACK_SECONDS = 900.0
 @with_printer
 @with_paths
 def command(paths: Paths, selector: Selector, printer: Printer) -> int:
-    """Have the daemon run checks now, as after a new login.
+    """Make the daemon run checks now.
 
-    It prints their results and exits as `run` does. Unlike those of a plain `run`, they count: for
-    events, for the checks that depend on them, and for metrics.
+    Output and exit code are as for `run`, but the results count for alerts, dependencies and
+    metrics.
     """
     if not selector:
         raise click.UsageError("choose checks by name, pattern or --label")

@@ -56,8 +56,8 @@ def command(
 ) -> None:
     """Show uptime, coverage and outages for a period.
 
-    Uptime is the share of the time with evidence in which a check worked, and coverage the share
-    of the period that has evidence. It reads the record and runs nothing.
+    Coverage is the share of the period in which a check's state was known. Uptime is the share of
+    that time in which it worked.
     """
     if whole_month and (since is not None or until is not None):
         raise click.UsageError("--month cannot be combined with --since or --until")

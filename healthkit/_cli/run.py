@@ -37,10 +37,10 @@ def command(
     stable_for: float | None,
     target: str | None,
 ) -> int:
-    """Run checks once, with those that they depend on.
+    """Run checks once, with their dependencies.
 
-    The exit code is the worst state: 0 ok, 1 degraded, 2 failed, 3 could not run. Under --act, a
-    check that asks a model keeps its interval, unless it is given by its exact name.
+    The exit code is the worst state: 0 ok, 1 degraded, 2 failed, 3 could not run. With --act, a
+    check that calls a model runs only when due, unless you give its exact name.
     """
     if due and not act:
         raise click.UsageError("--due needs --act, since a run by hand keeps no schedule")

@@ -30,8 +30,8 @@ def address(text: str) -> tuple[str, int]:
 def command(paths: Paths, listen: tuple[str, int], watch: bool) -> None:
     """Run checks on schedule, with metrics and a status page.
 
-    It also restarts, captures and notifies. SIGHUP reloads the configuration; if that is wrong,
-    the old one goes on. SIGTERM ends the checks' processes and exits 0.
+    It also restarts, captures and notifies. SIGHUP reloads the configuration, and keeps the old one
+    if the new one is invalid. SIGTERM stops it, with exit code 0.
     """
     # Until the daemon has its own handlers: nothing is running yet that would need a clean stop.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))

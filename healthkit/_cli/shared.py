@@ -109,6 +109,6 @@ def with_job(function: Callable[..., T]) -> Callable[..., T]:
     hold = click.option(
         "--hold",
         type=duration,
-        help="Let go of the lock after this long, so that a long job does not starve the check.",
+        help="Release the lock after this long, so that the check can run.",
     )
     return hold(click.argument("argv", nargs=-1, required=True, metavar="-- COMMAND...")(function))

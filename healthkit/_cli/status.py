@@ -15,10 +15,9 @@ from healthkit._views.current import load_statuses
 @with_printer
 @with_paths
 def command(paths: Paths, selector: Selector, printer: Printer) -> int:
-    """Show how checks stand now, without running them.
+    """Show each check's current state, without running it.
 
-    It reads each check's current result from the record, with since when, its age, and any mute or
-    ack. The exit code is the worst state: 0 ok, 1 degraded, 2 failed, 3 could not run.
+    The exit code is the worst state: 0 ok, 1 degraded, 2 failed, 3 could not run.
     """
     config = paths.load()
     plans = [config.plans[name] for name in choose(config, selector)]

@@ -51,7 +51,8 @@ def command(
 ) -> int:
     """Run a check alone and beside another command, and compare.
 
-    It obeys the check's lock and max_runs_per_day. It does not retry, record, act or notify.
+    It obeys the check's lock and max_runs_per_day. It does not retry, run dependencies, record or
+    notify.
 
     The exit code is 0 if every run is ok, 2 if it goes wrong only beside the other command, and 3
     if it also does alone or the comparison could not be made.

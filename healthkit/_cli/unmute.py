@@ -21,7 +21,7 @@ from healthkit._system import clock
 def command(paths: Paths, selector: Selector, everything: bool) -> None:
     """End a mute early.
 
-    If a check's state has changed meanwhile, that is told and acted on after its next run.
+    If a check's state has changed meanwhile, its next run sends the alert.
     """
     now = clock.now()
     muted = read_store(paths.state, lambda db: silences.mutes(db, now))

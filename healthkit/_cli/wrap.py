@@ -22,18 +22,18 @@ from healthkit._jobs.wrap import Flags, WrappedJob
     is_flag=True,
     help="Put a fresh value in place of {nonce} and in $HEALTHKIT_NONCE. Stdout must end with it.",
 )
-@click.option("--timeout", type=duration, help="End the job after this long, and exit 124.")
-@click.option("--no-overlap", is_flag=True, help="Exit 3 instead while an earlier run goes on.")
+@click.option("--timeout", type=duration, help="Stop the job after this long, and exit 124.")
+@click.option("--no-overlap", is_flag=True, help="Exit 3 if an earlier run is still going.")
 @click.option("--url", metavar="DAEMON", help="Report to `healthkit serve` at this address.")
 @click.option("--stream", is_flag=True, help="Pass stdout on as it comes, and only judge it.")
 @with_job
 @with_paths
 def command(paths: Paths, name: str, url: str | None, argv: tuple[str, ...], **given: Any) -> int:
-    """Run a scheduled job, judge it and feed its heartbeat.
+    """Run a scheduled job, and report it to its heartbeat.
 
-    Stdout is passed on, unless it is a notice, such as a lost login, or a help dump, or lacks its
-    nonce: then it goes to stderr. The exit code is the job's, or 3 if it exited 0 and is judged to
-    have failed. The job runs whatever is wrong with healthkit's configuration or store.
+    Stdout is passed on. If it is a notice such as "Not logged in", is help text, or lacks its
+    nonce, it goes to stderr instead. The exit code is the job's, or 3 if the job exited 0 but
+    failed. The job runs even if healthkit's configuration or store is broken.
     """
     flags = Flags(**given)
     if flags.nonce and flags.stream:

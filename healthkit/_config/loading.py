@@ -56,9 +56,9 @@ class Settings:
     """The keys of `[settings]`."""
 
     retention: Positive = Duration("40d")
-    """How long history is kept. The default keeps last month whole for `report`."""
+    """How long history is kept. The default covers all of last month, for `report`."""
     max_concurrent: Count | None = None
-    """The most checks that run at once. By default, as many as the descriptor limit allows."""
+    """The most checks that run at once. By default, as many as the open-file limit allows."""
     plugin_dir: Path | None = None
     """A folder of single-file plugins, and of presets in its subfolder `presets`."""
 

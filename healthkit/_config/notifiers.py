@@ -23,19 +23,20 @@ class NotifierKeys:
     """The keys of every notifier."""
 
     checks: list[str] | None = None
-    """Names or patterns of the checks that it tells of. By default, all."""
+    """Only checks with these names or patterns. By default, all."""
     labels: dict[str, str | list[str]] = field(default_factory=dict)
     """Only checks with these labels. A list allows any of its values."""
     on: list[Literal["failed", "could_not_run", "degraded", "ok", "recovered"]] | None = None
-    """The events that it tells of. By default, all."""
+    """Only these events. By default, all."""
     group_interval: Duration | None = None
-    """After a message, further events wait this long and then go as one. 0 turns it off."""
+    """After a notification, collect further events for this long and send them as one. 0 turns it
+    off."""
     repeat: Duration | None = None
-    """Remind of a check that stays `failed` or `could_not_run` this often. 0 turns it off."""
+    """How often to send a reminder while a check is `failed` or `could_not_run`. 0 turns it off."""
     fallback: str | None = None
-    """A notifier that is used when this one cannot deliver, and for nothing else."""
+    """The notifier to use when this one cannot deliver."""
     timeout: Positive = Duration("10s")
-    """The limit for one try."""
+    """The time limit for one attempt."""
 
 
 @dataclass(repr=False, eq=False)
@@ -49,7 +50,7 @@ class DeadManKeys:
     labels: dict[str, str | list[str]] = field(default_factory=dict)
     """The same for the checks with these labels. With `checks`, both must hold."""
     timeout: Positive = Duration("10s")
-    """The limit for one ping."""
+    """The time limit for one ping."""
 
 
 class Notifier(msgspec.Struct, frozen=True):

@@ -11,10 +11,9 @@ class ServerKeys:
     """The keys of `[server]`."""
 
     password: Secret | bool | None = None
-    """Guards all but `/status`, `/badge`, `/ping` and `/-/healthy`. `false` opens the page and
-    `/api` to everyone. Without it, they answer only a local request."""
+    """Protects the page, `/api`, `/metrics` and `/probe`. `false` opens them to everyone."""
     cert_file: Path | None = None
-    """A PEM certificate with its chain. The server then speaks only HTTPS."""
+    """A PEM certificate with its chain. The server then uses only HTTPS."""
     key_file: Path | None = None
     """Its private key, if that is not in `cert_file`."""
 

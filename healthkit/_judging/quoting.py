@@ -32,10 +32,10 @@ _ERROR_KEYS = (
 
 
 def quote(output: Output) -> str:
-    """The part of an output that is likeliest to name a cause, masked and on one short line.
+    """The part of an output most likely to name the cause, masked and on one short line.
 
-    That is a traceback's own error line, an error body's reason, a page's title, or else the
-    text's start, or its end if the command failed. It is empty if there is no text.
+    That is a traceback's own error line, an error body's reason, a page's title, or else the text's
+    start, or its end if the command failed. It is empty if there is no text.
     """
     texts = (output.stderr, output.stdout) if output.exit_code else (output.stdout, output.stderr)
     text = next(filter(None, map(str.strip, texts)), "")

@@ -51,7 +51,7 @@ class _Ran(NamedTuple):
 class Monitor:
     """The checks of one configuration, from `load`. Any thread or event loop may use it.
 
-    Its runs are as those of a plain `healthkit run`: they are recorded, and tell nobody.
+    As with a plain `healthkit run`, results are stored but nobody is notified.
     """
 
     def __init__(self, config: Config, state_folder: Path | None):

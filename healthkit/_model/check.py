@@ -24,57 +24,57 @@ class SharedKeys:
     """The keys of every check. Without a docstring, `dataclass` would take 10 ms to write one."""
 
     interval: Positive = Duration("1m")
-    """How often `serve` runs the check. `10m` where a model is asked."""
+    """How often to run the check. `10m` if it calls a model."""
     timeout: Positive = Duration("10s")
-    """The limit for one whole attempt. `1m` where a model is asked."""
+    """The time limit for one attempt. `1m` if it calls a model."""
     retries: Annotated[int, msgspec.Meta(ge=0, le=100)] = 0
     """Further attempts after `timeout`, `unreachable`, `server_error`, `rate_limited` or
     `incomplete_reply`."""
     retry_wait: Duration = Duration("1s")
     """The wait before the first retry. It doubles up to a minute, with jitter."""
     ok_if: Rules = NO_RULES
-    """What a healthy output looks like."""
+    """Output that means `ok`."""
     degraded_if: Rules = NO_RULES
-    """What an output looks like when the subject works, with a limit."""
+    """Output that means `degraded`."""
     failed_if: Rules = NO_RULES
-    """What an output looks like when the subject does not work."""
+    """Output that means `failed`."""
     measure: dict[str, Measure] = field(default_factory=dict)
-    """Numbers to take from the output, by name, for metrics and for `above` and `below`."""
+    """Numbers to extract from the output, by name."""
     notices: dict[str, list[Pattern]] = field(default_factory=dict)
-    """Patterns for your own notices, by reason. They add to those of `[notices]`."""
+    """Patterns for your own notices, by reason, added to `[notices]`."""
     trust_exit_code: bool = False
     """Let a command pass without a rule on its output."""
     allow_usage: bool = False
-    """Do not take a help dump for a `usage_error`."""
+    """Do not treat help text as a `usage_error`."""
     slow_after: Positive | None = None
     """An attempt that passes but takes longer is `degraded`."""
     treat: dict[str, Literal["degraded", "failed", "could_not_run"]] = field(default_factory=dict)
     """Another state for a reason, such as `treat.timeout = "failed"`."""
     lock: str | None = None
-    """A lock held for the run: a name, or a path (it has a `/`) that other programs can `flock`."""
+    """A lock to hold during the run: a name, or a path (with a `/`) that other programs can
+    `flock`."""
     lock_wait: Duration | None = None
     """How long to wait for the lock. By default, `timeout`."""
     depends_on: list[str] = field(default_factory=list)
-    """Checks that must work first. While one does not, this one is not run."""
+    """Skip this check while one of these is `failed` or `could_not_run`."""
     max_output: Annotated[Size, msgspec.Meta(gt=0)] = Size(4 << 20)  # noqa: RUF009
-    """The most bytes to read from each stream or body, as a number or text such as `"8MiB"`."""
+    """The most to read from each stream or body, such as `"8MiB"`."""
     max_runs_per_day: Count | None = None
     """The most attempts in any 24 hours, across restarts."""
     version_command: Command | None = None
-    """Its first line is the result's `tool_version`. A change is noted in the message."""
+    """Prints the tool's version, for `tool_version`. A change is noted in the message."""
     alert_after: Count = 1
-    """How many runs in a row make a change for the worse an event."""
+    """Alert after this many bad runs in a row."""
     alert_out_of: Annotated[int, msgspec.Meta(ge=1, le=1000)] | None = None
-    """Count `alert_after` bad runs among this many last ones, even if they are not in a row."""
+    """Count the bad runs among this many latest ones, instead of in a row."""
     recover_after: Count = 1
-    """How many runs in a row make a change for the better an event."""
+    """Report a recovery after this many better runs in a row."""
     probe_targets: list[Pattern] = field(default_factory=list)
-    """Patterns for the whole of each `{target}` that `/probe` may fill in. The check is then not
-    scheduled."""
+    """The targets that `/probe` may fill in for `{target}`. The check is then not scheduled."""
     description: str = ""
-    """Shown on the status page and in messages."""
+    """Shown on the status page and in notifications."""
     labels: dict[str, str] = field(default_factory=dict)
-    """Labels for the check's metrics."""
+    """Labels for metrics, and for selecting checks."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True, repr=False, eq=False)

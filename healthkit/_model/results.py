@@ -44,13 +44,13 @@ class Kind:
     """What a kind of check is about, and its defaults."""
 
     failed: Set[str] = frozenset()
-    """The reasons that are evidence against the subject. Other faults are `could_not_run`."""
+    """The reasons that make the check `failed`. Other faults are `could_not_run`."""
     new_reasons: Mapping[str, str] = field(default_factory=dict)
     """Reasons that the plugin adds, each with its meaning."""
     ok_if: Mapping[str, Any] | None = None
-    """The default rule. It also joins a user's `ok_if` that asks for nothing in the output."""
+    """The default rule. It is also added to a user's `ok_if` that requires no output."""
     needs_rule: bool = False
-    """The user's `ok_if` must ask for something in the output, unless `trust_exit_code` is set."""
+    """The user's `ok_if` must require some output, unless `trust_exit_code` is set."""
     failed_if_reason: str = "rule_matched"
     """The reason when `failed_if` holds."""
     allow_usage: bool = False
@@ -121,22 +121,22 @@ class Verdict:
     reason: str
     """`passed`, another known reason, or one that the plugin declared."""
     message: str = ""
-    """The cause and, where there is one, the next step. The core masks and shortens it."""
+    """The cause, and any next step. It is masked and shortened."""
     state: State | None = None
-    """Leave it out to get the state that the kind's subject gives this reason."""
+    """By default, it follows from the reason and `Kind.failed`."""
     _: KW_ONLY
     fallback: bool = False
     """From a kind: count this verdict only if none of the check's rules holds."""
     final: bool = False
     """From a kind: try no rule or validator, since the output is no answer or was judged before."""
     retry_after: float | None = None
-    """From a kind: how many seconds the other side asked us to wait before a retry."""
+    """From a kind: the seconds to wait before a retry."""
 
 
 class Fault(Exception):
     """The run itself went wrong, so there is no output to judge.
 
-    `retry_after` is how many seconds the other side asked us to wait before a retry.
+    `retry_after` is the seconds that the server asked to wait before a retry.
     """
 
     def __init__(self, reason: str, message: str = "", *, retry_after: float | None = None):
@@ -148,7 +148,7 @@ class Fault(Exception):
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Result:
-    """How one run of a check came out. Only an `ok` result is truthy."""
+    """The outcome of one run. Only an `ok` result is truthy."""
 
     check: str
     """The check's name."""
@@ -209,7 +209,7 @@ class Message:
     """What a notifier sends."""
 
     id: str
-    """The same for every try and every channel."""
+    """The same for every attempt and notifier."""
     event: str
     """An event's name; `notice`, `reminder`, `group` or `test`; or `alive` or `fail` for a
     dead-man ping."""
@@ -228,7 +228,7 @@ class Message:
     description: str = ""
     """The check's description."""
     dependents: tuple[str, ...] = ()
-    """For bad news: up to 100 of the checks that depend on this one."""
+    """For a failure: up to 100 of the checks that depend on this one."""
     resolved: bool = False
     """A check that was `failed` or `could_not_run` works again, or has left the configuration."""
     parts: tuple["Message", ...] = ()
@@ -246,10 +246,10 @@ class Message:
 
 
 class Undelivered(Exception):
-    """A notifier's try did not succeed.
+    """A notifier could not send a message.
 
-    By default the message was refused, and is tried again, not before `retry_after` seconds.
-    `lost` says that it may have arrived all the same; `permanent`, that no retry can help.
+    By default the message was refused, and is tried again, not before `retry_after` seconds. `lost`
+    says that it may have arrived all the same; `permanent`, that no retry can help.
     """
 
     def __init__(

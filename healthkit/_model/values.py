@@ -66,7 +66,7 @@ def _parse_duration(text: str) -> float:
 
 
 class Command:
-    """A command line. A list is a program with its arguments; a string goes to `sh -c`."""
+    """A command line. A list of program and arguments, or a string for `sh -c`."""
 
     __slots__ = ("_text", "argv", "program", "script")
 

@@ -52,9 +52,9 @@ _pattern = functools.cache(Pattern)
 def judge_status(output: Output, *, peer: str = "", credential: bool = True) -> Verdict | None:
     """The verdict on an HTTP response's status, or None for a 2xx, which the kind must judge.
 
-    It yields to the check's rules, but for a bot challenge or a captive portal, which never came
-    from the service. `peer` is named in the message. A 401 or 403 is `logged_out` if the request
-    had a `credential`, and else `bad_status`.
+    The check's rules take precedence, except over a bot challenge or a captive portal. `peer` is
+    named in the message. A 401 or 403 is `logged_out` if the request had a `credential`, and else
+    `bad_status`.
     """
     if (status := output.status) is None:
         return None

@@ -63,7 +63,7 @@ class Stream:
         return line
 
     async def start_tls(self, tls: Tls) -> None:
-        """Go on with TLS. Plain text that was not yet read is dropped, since anyone can add it."""
+        """Switch to TLS. Plain text that was not yet read is dropped, since anyone can add it."""
         self._unread.clear()
         session = self._session
         if not session.fake:

@@ -27,7 +27,7 @@ class Tls:
     """The TLS settings of a connection. By default, the server must chain to the system's roots."""
 
     ca_file: Path | None = None
-    """PEM certificates to trust in place of the system's."""
+    """PEM certificates to trust instead of the system's."""
     cert_file: Path | None = None
     """A PEM client certificate."""
     key_file: Path | None = None
@@ -35,7 +35,7 @@ class Tls:
     verify: bool = True
     """With `False`, any certificate is accepted."""
     server_name: str | None = None
-    """The name to ask for and to expect in the certificate. By default, the host's."""
+    """The name for SNI and for verifying the certificate. By default, the host's."""
     alpn: tuple[str, ...] = ()
     """The protocols to offer, such as `("h2",)`."""
 

@@ -83,7 +83,7 @@ class Context:
         self.may_act: bool = notify is not None
         """For a reporter: true in `serve` and `run --act`, unless the check is muted."""
         self.announced: State | None = announced
-        """For a reporter: the last state that held for `alert_after` or `recover_after` runs."""
+        """For a reporter: the last state that lasted `alert_after` or `recover_after` runs."""
 
     @property
     def seconds_left(self) -> float:
@@ -125,8 +125,8 @@ class Context:
         command printed is kept out of the record. Raises `Fault` if the command is missing, is
         killed by a signal or prints more than `max_output`.
 
-        At the check's timeout, what it has printed is searched for a notice and held against
-        `failed_if`. `on_timeout` turns that into what the rules may see.
+        At the check's timeout, its output so far is checked for a notice and against `failed_if`;
+        `on_timeout` can transform it first.
 
         With `leave_running`, a command that exits by itself may leave children to finish its work.
         """
@@ -291,13 +291,13 @@ class Context:
         return path
 
     async def write_file(self, path: Path, text: str) -> None:
-        """Write masked text that only this user may read. Nobody sees the file half written."""
+        """Write masked text atomically, readable only by this user."""
         try:
             await in_thread(lambda: replace_file(path, mask(text).encode(errors="replace"), 0o600))
         except OSError as error:
             raise Fault("local_error", f"cannot write {path}: {error.strerror}") from error
 
     async def notify(self, text: str) -> None:
-        """Send a notice to the notifiers that hear of this check's failures, if `may_act`."""
+        """Send a `notice` to the notifiers of this check's failures, if `may_act`."""
         if self._notify:
             await self._notify(text)

@@ -29,11 +29,11 @@ class Options:
     args: list[str] = field(default_factory=list)
     """Arguments to append to the preset's, such as `["--profile", "work"]`."""
     env: dict[str, healthkit.Secret] = field(default_factory=dict)
-    """Variables to add to the environment."""
+    """Extra environment variables."""
     account: str | None = None
     """Who must be logged in. Anyone else is `wrong_account`."""
     expiry_warning: healthkit.Duration | None = None
-    """A token that ends within this time is `degraded`."""
+    """`degraded` this long before the token expires."""
     command: healthkit.Command | None = None
     """Your own command, in place of `tool`. It needs `ok_if`; `failed_if` gives `logged_out`."""
     preset: Preset | None = field(default=None, init=False)

@@ -12,11 +12,11 @@ starter = starters.command
 @dataclass
 class Options:
     command: healthkit.Command
-    """A list is a program with its arguments; a string goes to `sh -c`."""
+    """A list of program and arguments, or a string for `sh -c`."""
     env: dict[str, healthkit.Secret] = field(default_factory=dict)
-    """Variables to add to the environment."""
+    """Extra environment variables."""
     cwd: Path | None = None
-    """The working folder. By default, the configuration's."""
+    """The working directory. By default, the configuration's."""
 
 
 @healthkit.hookimpl

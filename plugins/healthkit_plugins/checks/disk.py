@@ -20,11 +20,11 @@ class Options:
     path: Path
     """Any folder or file on the file system."""
     min_free: str | int = _MIN_SHARE
-    """With less free space it is `failed`: a share, or a size such as `"20GiB"`."""
+    """`failed` below this: a percentage, or a size such as `"20GiB"`."""
     warn_free: str | int = _WARN_SHARE
-    """With less it is `degraded`."""
+    """`degraded` below this."""
     mounted: bool = False
-    """`path` must be a mount point, and not just the empty folder below one."""
+    """`path` must be a mount point."""
 
     def __post_init__(self) -> None:
         for key in ("min_free", "warn_free"):

@@ -38,15 +38,15 @@ _ERRORS = {
 @dataclass
 class Options:
     host: healthkit.Secret
-    """A name or an address, or `name:port`."""
+    """A host name or IP address, with an optional `:port`."""
     port: int | None = None
     """Required, unless `host` has one."""
     service: str = ""
     """The service to ask about. By default, the whole server."""
     tls: bool = False
-    """Speak TLS."""
+    """Connect with TLS."""
     ca_file: Path | None = None
-    """With `tls`, PEM certificates to trust in place of the system's."""
+    """With `tls`, PEM certificates to trust instead of the system's."""
 
     def __post_init__(self) -> None:
         require_driver("h2.connection", "grpc")

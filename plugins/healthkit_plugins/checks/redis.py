@@ -33,7 +33,7 @@ class Options:
     command: list[str | int] = field(default_factory=lambda: ["PING"])
     """The command and its arguments."""
     ca_file: Path | None = None
-    """With `rediss://`, PEM certificates to trust in place of the system's."""
+    """With `rediss://`, PEM certificates to trust instead of the system's."""
 
     def __post_init__(self) -> None:
         require_driver("hiredis", "redis")

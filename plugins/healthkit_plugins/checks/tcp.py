@@ -25,28 +25,28 @@ from healthkit_plugins.network.listening import has_rules, listen
 @dataclass
 class Options:
     host: healthkit.Secret
-    """A name or an address, or `name:port`."""
+    """A host name or IP address, with an optional `:port`."""
     port: int | None = None
     """Required, unless `host` has one."""
     send: str | None = None
-    """Text to send once connected, as UTF-8. Write its line ends out: `"PING\\r\\n"`."""
+    """Text to send once connected, as UTF-8. Include line endings: `"PING\\r\\n"`."""
     steps: list[Step] = field(default_factory=list)
     """A dialogue in place of `send`: `{ expect }`, `{ send }` and `{ starttls = true }`."""
     tls: bool = False
-    """Speak TLS from the start."""
+    """Connect with TLS."""
     server_name: str | None = None
-    """With TLS, the name to ask for and to expect in the certificate. By default, `host`."""
+    """With TLS, the name for SNI and for verifying the certificate. By default, `host`."""
     ca_file: Path | None = None
-    """With TLS, PEM certificates to trust in place of the system's."""
+    """With TLS, PEM certificates to trust instead of the system's."""
     verify: bool = True
     """With TLS and `false` here, any certificate is accepted."""
     expiry_warning: healthkit.Duration | None = None
-    """`degraded` when a certificate ends within this time; 0 for never. By default 14 days, or a
-    sixth of its life if that is less."""
+    """`degraded` this long before a certificate expires; 0 for never. By default 14 days, at most a
+    sixth of its lifetime."""
     ip_version: IpVersion | None = None
-    """Use only addresses of this version."""
+    """Use only IPv4, or only IPv6."""
     all_addresses: bool = False
-    """Each address of the name must pass, not just the first to answer."""
+    """Every IP address of the host must pass."""
 
     def __post_init__(self) -> None:
         validate_endpoint(self.host, self.port, None, self.ip_version)

@@ -36,7 +36,7 @@ class Options:
     send: healthkit.Secret | None = None
     """A text message to send once connected."""
     ca_file: Path | None = None
-    """PEM certificates to trust in place of the system's."""
+    """PEM certificates to trust instead of the system's."""
 
     def __post_init__(self) -> None:
         require_driver("websockets.client", "websocket")

@@ -15,10 +15,10 @@ class Step:
     expect: healthkit.Pattern | None = None
     """Read lines until one matches this."""
     send: healthkit.Secret | None = None
-    """Send this, as UTF-8. Write its line end out. One from `env` or `file` gets CRLF, unless the
-    next step sends too."""
+    """Send this as UTF-8, with its line ending. A value from `env` or `file` gets CRLF, unless the
+    next step also sends."""
     starttls: bool = False
-    """Go on with TLS."""
+    """Switch to TLS."""
 
     def __post_init__(self) -> None:
         if not (self.expect or self.send or self.starttls):

@@ -1,4 +1,4 @@
-"""Send through any service that Apprise knows: mail, Telegram, Matrix, Pushover and more."""
+"""Send through any service that Apprise knows: email, Telegram, Matrix, Pushover and more."""
 
 import asyncio
 import contextlib

@@ -10,11 +10,11 @@ import healthkit
 @dataclass
 class Options:
     command: healthkit.Command
-    """A list is a program with its arguments; a string goes to `sh -c`. Exit 0 means delivered."""
+    """A list of program and arguments, or a string for `sh -c`. Exit 0 means delivered."""
     env: dict[str, healthkit.Secret] = field(default_factory=dict)
-    """Variables to add to the environment."""
+    """Extra environment variables."""
     cwd: Path | None = None
-    """The working folder. By default, the configuration's."""
+    """The working directory. By default, the configuration's."""
 
 
 @healthkit.hookimpl

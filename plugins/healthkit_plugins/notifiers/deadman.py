@@ -1,4 +1,4 @@
-"""Ping an outside watcher, which raises the alarm when the pings stop."""
+"""Ping an outside service, which alerts when the pings stop (a dead man's switch)."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ DEAD_MAN = True
 @dataclass
 class Options(HttpOptions):
     url: healthkit.Secret
-    """The watcher's ping URL."""
+    """The ping URL of the outside service."""
 
 
 @healthkit.hookimpl

@@ -22,9 +22,9 @@ class HttpOptions:
 
     url: healthkit.Secret
     proxy: healthkit.Secret | None = None
-    """The URL of an HTTP proxy. The environment's proxy variables are not read."""
+    """An HTTP proxy's URL. `HTTP_PROXY` and the like are ignored."""
     ca_file: Path | None = None
-    """PEM certificates to trust in place of the system's."""
+    """PEM certificates to trust instead of the system's."""
 
     def __post_init__(self) -> None:
         """A URL from the environment or a file is not read until it is used."""

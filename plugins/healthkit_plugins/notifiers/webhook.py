@@ -18,7 +18,7 @@ class Options(HttpOptions):
     headers: dict[str, healthkit.Secret] = field(default_factory=dict)
     """Headers to add."""
     json: dict[str, Any] | None = None
-    """A table to post instead. Its strings may hold `{title}`, `{text}` and the usual keys."""
+    """Your own payload. Its strings can use `{title}`, `{text}` and the default payload's keys."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

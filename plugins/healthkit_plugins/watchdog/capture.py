@@ -1,4 +1,4 @@
-"""Save a command's diagnostics when a check fails or recovers, and mark those that are none."""
+"""Save a command's diagnostics when a check fails or recovers, and mark invalid ones."""
 
 import asyncio
 from dataclasses import dataclass, field
@@ -29,7 +29,7 @@ class Options:
     )
     """The events at which to capture."""
     timeout: Annotated[healthkit.Duration, msgspec.Meta(gt=0)] | None = None
-    """The limit for the command, which a restart waits for. By default, the check's."""
+    """The command's time limit. A restart waits for it. By default, the check's."""
 
 
 @healthkit.hookimpl

@@ -1,4 +1,4 @@
-"""Restart what a check watches while it is `failed`, and never start it beside its predecessor."""
+"""Restart a service while its check is `failed`, without starting a second copy."""
 
 import asyncio
 import contextlib
@@ -31,13 +31,13 @@ class Options:
     start: Command | None = None
     """Starts the process, once the old one is gone. It may stay in the foreground."""
     pid_file: Path | None = field(default=None, metadata={"from_check": True})
-    """Names the process to end before `start`. By default, the check's."""
+    """The process to stop before `start`. By default, the check's `pid_file`."""
     stop: Command | None = None
-    """Asks the process to end: a command, or a signal's name. By default, `SIGTERM`."""
+    """Stops the process: a command, or a signal's name. By default, `SIGTERM`."""
     wait_exit: Annotated[Duration, msgspec.Meta(gt=0, le=300)] = Duration("30s")
-    """How long the process gets to end before SIGKILL. At most `5m`."""
+    """How long to wait before SIGKILL. At most `5m`."""
     cooldown: Duration = Duration("10m")
-    """The least time from one restart to the next."""
+    """The minimum time between restarts."""
     max_per_day: Annotated[int, msgspec.Meta(ge=1)] | None = None
     """The most restarts in any 24 hours."""
 

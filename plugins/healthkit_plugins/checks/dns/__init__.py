@@ -28,7 +28,8 @@ class Options:
     type: str = "A"
     """The type of record, such as `AAAA`, `MX` or `TXT`."""
     server: str | None = None
-    """A name or an address, or `name:port`. By default, the servers in `/etc/resolv.conf`."""
+    """A host name or IP address, with an optional `:port`. By default, the servers in
+    `/etc/resolv.conf`."""
     port: int = 53
     """Used unless `server` has one."""
     tcp: bool = False

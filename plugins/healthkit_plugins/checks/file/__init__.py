@@ -24,13 +24,13 @@ _CLOCK_SLACK_SECONDS = 300
 @dataclass
 class Options:
     path: Path
-    """The file or folder. Of the matches of a glob with `*`, `?`, `[…]` or `**`, the newest."""
+    """A file, a folder or a glob (`*`, `?`, `[…]`, `**`). The newest match is checked."""
     max_age: Annotated[healthkit.Duration, msgspec.Meta(gt=0)] | None = None
     """The longest time since it was last modified."""
     min_size: healthkit.Size | None = None
-    """The least size, in bytes or such as `"10MiB"`."""
+    """The minimum size, in bytes or such as `"10MiB"`."""
     max_size: healthkit.Size | None = None
-    """The greatest size."""
+    """The maximum size."""
     mode: str | None = None
     """Its exact permissions, in octal and in quotes, such as `"0600"`."""
     owner: str | int | None = None

@@ -17,21 +17,21 @@ _EARLIEST_SECONDS = 60
 @dataclass
 class Options:
     every: Duration | None = None
-    """The job ends at least this often. Give this or `cron`."""
+    """The job must finish at least this often. Give this or `cron`."""
     cron: str | None = None
     """The job's schedule, as in a crontab: five fields, or a word such as `@daily`."""
     timezone: str | None = None
     """The zone of `cron`, such as `"Europe/Berlin"`. By default this machine's, whatever `TZ`
     says."""
     grace: Duration | None = None
-    """How late the job may end. With `cron` this includes the time that it runs. By default half
-    the time between two runs, and at most `1h`."""
+    """How late the job may finish. With `cron`, include its run time. By default half the period,
+    at most `1h`."""
     max_runtime: Duration | None = None
-    """A run that has started, and has not ended after this long, is `overdue`."""
+    """A run that takes longer is `overdue`."""
     min_gap: Duration | None = None
     """Two runs that end closer than this are `too_often`."""
     token: healthkit.Secret | None = None
-    """What `/ping` asks for. Without one, it takes only a local request."""
+    """The token for `/ping`. Without one, only local requests are accepted."""
 
     def __post_init__(self) -> None:
         if problems := [ValueError(problem) for problem in self._problems()]:

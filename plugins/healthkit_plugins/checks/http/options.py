@@ -50,13 +50,13 @@ class Options:
     before: list[Step] = field(default_factory=list)
     """Requests that go first, such as a login."""
     ca_file: Path | None = None
-    """PEM certificates to trust in place of the system's."""
+    """PEM certificates to trust instead of the system's."""
     cert_file: Path | None = None
     """A PEM client certificate."""
     key_file: Path | None = None
     """Its unencrypted key, if that is not in `cert_file`."""
     proxy: healthkit.Secret | None = None
-    """The URL of an HTTP proxy. The environment's proxy variables are not read."""
+    """An HTTP proxy's URL. `HTTP_PROXY` and the like are ignored."""
     unix_socket: Path | None = None
     """Connect to this socket in place of the host in `url`."""
     verify: bool = True
@@ -66,12 +66,12 @@ class Options:
     follow_redirects: bool = True
     """Follow up to 10 redirects, and judge the last answer."""
     expiry_warning: healthkit.Duration | None = None
-    """`degraded` when a certificate ends within this time; 0 for never. By default 14 days, or a
-    sixth of its life if that is less."""
+    """`degraded` this long before a certificate expires; 0 for never. By default 14 days, at most a
+    sixth of its lifetime."""
     ip_version: IpVersion | None = None
-    """Use only addresses of this version."""
+    """Use only IPv4, or only IPv6."""
     all_addresses: bool = False
-    """Each address of the name must pass, not just the first to answer."""
+    """Every IP address of the host must pass."""
     _fixed: Prepared | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:

@@ -19,11 +19,11 @@ _MOST_PINGS = 100
 @dataclass
 class Options:
     host: healthkit.Secret
-    """A name or an address. A port after it is ignored, so that targets can be shared."""
+    """A host name or IP address. A `:port` is ignored."""
     count: int = 3
     """How many pings to send, from 1 to 100."""
     ip_version: IpVersion | None = None
-    """Use only addresses of this version."""
+    """Use only IPv4, or only IPv6."""
 
     def __post_init__(self) -> None:
         validate_endpoint(self.host, None, 0, self.ip_version)

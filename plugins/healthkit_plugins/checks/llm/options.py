@@ -46,7 +46,7 @@ class Options:
     args: list[str] = field(default_factory=list)
     """With `tool`: arguments to append."""
     env: dict[str, healthkit.Secret] = field(default_factory=dict)
-    """With `tool` or `command`: variables to add to the environment."""
+    """With `tool` or `command`: extra environment variables."""
     url: healthkit.Secret | None = None
     """With `api`: the base URL that the provider's SDK takes. By default, the provider's own."""
     api_key: healthkit.Secret | None = None
@@ -62,9 +62,9 @@ class Options:
     expect_model: healthkit.Pattern | None = None
     """With `api`: a pattern for the whole name of the model that answers."""
     ca_file: Path | None = None
-    """With `api`: PEM certificates to trust in place of the system's."""
+    """With `api`: PEM certificates to trust instead of the system's."""
     proxy: healthkit.Secret | None = None
-    """With `api`: the URL of an HTTP proxy. The environment's proxy variables are not read."""
+    """With `api`: an HTTP proxy's URL. `HTTP_PROXY` and the like are ignored."""
     preset: Preset | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:

@@ -1,4 +1,4 @@
-"""Judge a process by the newest marker in its log, on a line that counts as its own."""
+"""Judge a process by the newest "alive" or "dead" phrase in its log."""
 
 import asyncio
 import hashlib
@@ -35,17 +35,17 @@ class Options:
     path: Path
     """The log file."""
     alive: list[str] = field(default_factory=list)
-    """Phrases that say that the process works."""
+    """Phrases that show the process is working."""
     dead: list[str] = field(default_factory=list)
-    """Phrases that say that it does not. On a line with both, these win."""
+    """Phrases that show it is not. They win on a line with both."""
     ignore: list[healthkit.Pattern] = field(default_factory=list)
-    """A line that matches one of these patterns does not count."""
+    """Skip lines that match any of these."""
     only: list[healthkit.Pattern] = field(default_factory=list)
-    """If given, a line counts only if it matches one of these patterns."""
+    """Read only lines that match one of these."""
     pid_file: Path | None = field(default=None, metadata={"from_table": "restart"})
-    """The file that holds the id of the process. By default, that of the check's `restart`."""
+    """The process's pid file. By default, that of the check's `restart`."""
     pid_pattern: healthkit.Pattern | None = None
-    """A pattern whose group is the process id on a line. Another process's line does not count."""
+    """Its group is the pid on a line. Lines of other processes are skipped."""
     max_age: Annotated[healthkit.Duration, msgspec.Meta(gt=0)] | None = None
     """An alive marker that is older than this is no evidence."""
 

@@ -39,9 +39,9 @@ class Options:
     command: healthkit.Command | None = None
     """Starts a server that speaks on stdio. Give this or `url`."""
     env: dict[str, Secret] = field(default_factory=dict)
-    """Variables to add to its environment."""
+    """Extra environment variables."""
     cwd: Path | None = None
-    """Its working folder. By default, the configuration's."""
+    """The working directory. By default, the configuration's."""
     url: Secret | None = None
     """The address of a server that speaks HTTP."""
     headers: dict[str, Secret] = field(default_factory=dict)
@@ -49,7 +49,7 @@ class Options:
     bearer_token: Secret | None = None
     """Sent as `Authorization: Bearer`."""
     ca_file: Path | None = None
-    """PEM certificates to trust in place of the system's."""
+    """PEM certificates to trust instead of the system's."""
     tools: list[str] = field(default_factory=list)
     """Tools that the server must have."""
     call: Call | None = None

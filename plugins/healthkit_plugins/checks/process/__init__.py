@@ -1,4 +1,4 @@
-"""A process runs, and no more often than it should."""
+"""A process is running, in the right number of copies."""
 
 import asyncio
 import contextlib
@@ -29,7 +29,7 @@ class Options:
     match: healthkit.Pattern | None = None
     """A pattern to find in the command line."""
     pid_file: Path | None = None
-    """The file that holds the id of the process. Give this, `name` or `match`."""
+    """The process's pid file. Give this, `name` or `match`."""
     user: str | int | None = None
     """Count only the processes of this user, by name or id."""
     min: Annotated[int, msgspec.Meta(ge=0)] = 1

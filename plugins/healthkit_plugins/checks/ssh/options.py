@@ -20,7 +20,7 @@ class Options:
     user: str | None = None
     """By default, what ssh_config says, or the local user."""
     identity_file: Path | None = None
-    """The private key that the host must take. Getting in with another is `logged_out`."""
+    """The private key that the host must accept. A login with another key is `logged_out`."""
     known_hosts_file: Path | None = None
     """The only place that the host's key is looked for. By default, OpenSSH's own files."""
     ssh_config: Path | None = None
@@ -34,7 +34,7 @@ class Options:
     command: healthkit.Command | None = None
     """A string to run on the host. The check is then about what it prints."""
     sentinel: bool = True
-    """Set it to false where there is no shell: `command` and `ok_if` are then the sentinel."""
+    """`false` for a host without a shell: only `command` is sent, and `ok_if` decides."""
 
     def __post_init__(self) -> None:
         errors = {

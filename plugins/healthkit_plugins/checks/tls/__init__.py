@@ -1,4 +1,4 @@
-"""Verify a server's certificates, and warn before one of them ends."""
+"""Verify a server's certificates, and warn before one expires."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,24 +20,24 @@ from healthkit_plugins.network.hosts import (
 @dataclass
 class Options:
     host: healthkit.Secret
-    """A name or an address, or `name:port`."""
+    """A host name or IP address, with an optional `:port`."""
     port: int | None = None
     """Used unless `host` has one. By default 443, or with `starttls` the protocol's own."""
     starttls: Literal["smtp", "imap", "pop3", "postgres"] | None = None
-    """Begin in this protocol's plain text, and ask for TLS."""
+    """Use this protocol's STARTTLS."""
     server_name: str | None = None
-    """The name to ask for and to expect in the certificate. By default, `host`."""
+    """The name for SNI and for verifying the certificate. By default, `host`."""
     ca_file: Path | None = None
-    """PEM certificates to trust in place of the system's."""
+    """PEM certificates to trust instead of the system's."""
     verify: bool = True
-    """With `false`, any chain and name are accepted, and only the end of a certificate counts."""
+    """With `false`, any chain and name are accepted, and only expiry is checked."""
     expiry_warning: healthkit.Duration | None = None
-    """`degraded` when a certificate ends within this time; 0 for never. By default 14 days, or a
-    sixth of its life if that is less."""
+    """`degraded` this long before a certificate expires; 0 for never. By default 14 days, at most a
+    sixth of its lifetime."""
     ip_version: IpVersion | None = None
-    """Use only addresses of this version."""
+    """Use only IPv4, or only IPv6."""
     all_addresses: bool = False
-    """Each address of the name must pass, not just the first to answer."""
+    """Every IP address of the host must pass."""
 
     def __post_init__(self) -> None:
         validate_endpoint(self.host, self.port, PORTS[self.starttls], self.ip_version)
