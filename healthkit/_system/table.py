@@ -1,17 +1,16 @@
 """The machine's process table. All who ask at about the same time share one scan of it."""
 
-import contextlib
 import os
 import re
+import sys
 import threading
 import time
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
-
-if TYPE_CHECKING:
-    import psutil
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
 T = TypeVar("T")
+_HAS_PROC = sys.platform == "linux"
+_KERNEL_NAME_LENGTH = 15
 _INTERPRETER = re.compile(r"(?:ba|da|z|k)?sh|node|bun|deno|[Pp]ython[\d.]*|perl|ruby")
 _OPTIONS_WITH_A_VALUE = {
     "python": ("-W", "-X"),
@@ -28,34 +27,27 @@ _OPTIONS_WITH_A_VALUE = {
 class ProcessInfo:
     """One row of the process table. What costs more to read is read when it is first used."""
 
-    __slots__ = (
-        "_details",
-        "_process",
-        "_read_at",
-        "group",
-        "name",
-        "parent",
-        "pid",
-        "session",
-    )
+    __slots__ = ("_details", "_read_at", "group", "name", "parent", "pid", "session")
 
-    def __init__(self, process: "psutil.Process"):
-        self._process, self._read_at = process, time.monotonic()
+    def __init__(self, pid: int, name: str = "", parent: int = 0, group: int = 0, session: int = 0):
+        self._read_at = time.monotonic()
         self._details: dict[str, Any] = {}
-        self.pid: int = process.pid
+        self.pid: int = pid
         """Its id."""
-        self.parent: int = self._read("ppid", 0)
+        self.parent: int = parent
         """The id of its parent."""
-        self.name: str = self._read("name", "")
+        self.name: str = name
         """Its name, as `ps` shows it. Empty if this user may not look at it."""
-        self.group: int = _id_or_zero(os.getpgid, self.pid)
+        self.group: int = group
         """The id of its process group."""
-        self.session: int = _id_or_zero(os.getsid, self.pid)
+        self.session: int = session
         """The id of its session."""
 
     @property
     def arguments(self) -> list[str]:
         """Its command line. Empty if it is hidden, or for a thread of the kernel."""
+        if _HAS_PROC and "cmdline" not in self._details:
+            self._details["cmdline"] = _arguments_from_proc(self.pid)
         return self._read("cmdline", [])
 
     @property
@@ -81,18 +73,11 @@ class ProcessInfo:
             import psutil
 
             try:
-                self._details[detail] = getattr(self._process, detail)()
+                self._details[detail] = getattr(psutil.Process(self.pid), detail)()
             except psutil.Error:
                 self._details[detail] = default
         value: T = self._details[detail]
         return value
-
-
-def _id_or_zero(read: Callable[[int], int], pid: int) -> int:
-    try:
-        return read(pid)
-    except OSError:
-        return 0
 
 
 def _programs(arguments: list[str]) -> set[str]:
@@ -139,16 +124,56 @@ class _Table:
 
 
 def _row(pid: int) -> ProcessInfo | None:
+    """None for a zombie, or a process that has ended."""
+    try:
+        return _row_from_proc(pid) if _HAS_PROC else _row_from_psutil(pid)
+    except (FileNotFoundError, ProcessLookupError):
+        return None
+    except PermissionError:
+        return ProcessInfo(pid)
+
+
+def _row_from_proc(pid: int) -> ProcessInfo | None:
+    """A scan through psutil takes several times the CPU, and is most of a `process` check."""
+    # The name is in parentheses, and may hold any character.
+    name, _, rest = _read_proc(pid, "stat").partition("(")[2].rpartition(")")
+    if not rest or rest.startswith(" Z"):
+        return None
+    row = ProcessInfo(pid, name, *map(int, rest.split(maxsplit=4)[1:4]))
+    if len(os.fsencode(name)) >= _KERNEL_NAME_LENGTH and row.arguments:
+        whole = os.path.basename(row.arguments[0])
+        row.name = whole if os.fsencode(whole).startswith(os.fsencode(name)) else name
+    return row
+
+
+def _arguments_from_proc(pid: int) -> list[str]:
+    try:
+        text = _read_proc(pid, "cmdline")
+    except (FileNotFoundError, ProcessLookupError, PermissionError):
+        return []
+    text = text.removesuffix("\0")
+    # A process that sets its own title puts spaces between the words.
+    return text.split("\0" if "\0" in text else " ") if text else []
+
+
+def _read_proc(pid: int, name: str) -> str:
+    with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
+        return os.fsdecode(file.read())
+
+
+def _row_from_psutil(pid: int) -> ProcessInfo | None:
     import psutil
 
-    with contextlib.suppress(psutil.NoSuchProcess):
+    try:
         process = psutil.Process(pid)
         with process.oneshot():
-            with contextlib.suppress(psutil.AccessDenied):
-                if process.status() == psutil.STATUS_ZOMBIE:
-                    return None
-            return ProcessInfo(process)
-    return None
+            if process.status() == psutil.STATUS_ZOMBIE:
+                return None
+            return ProcessInfo(pid, process.name(), process.ppid(), os.getpgid(pid), os.getsid(pid))
+    except psutil.NoSuchProcess:
+        return None
+    except psutil.AccessDenied:
+        return ProcessInfo(pid)
 
 
 scan_processes = _Table().scan

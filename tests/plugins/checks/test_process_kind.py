@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import shutil
 import subprocess
 import uuid
 
@@ -226,3 +227,14 @@ def test_a_viewer_counts_only_for_a_pattern_that_names_it(box):
     box.start("tail", "-f", script)
     eventually(lambda: look(match=f"^tail -f {script}") == OK)
     assert look(match=script) == GONE
+
+
+@pytest.mark.parametrize("name", ["a) Z (b", "longer-than-the-kernel-keeps", "with space"])
+def test_proc_gives_the_rows_that_psutil_gives(box, name):
+    program = shutil.copy(shutil.which("sleep"), box.folder / name)
+    pid = box.start(program, "120").pid
+    eventually(lambda: psutil.Process(pid).name() == name)
+    ours, theirs = table._row_from_proc(pid), table._row_from_psutil(pid)
+    for field in ("name", "parent", "group", "session"):
+        assert getattr(ours, field) == getattr(theirs, field)
+    assert ours.arguments == psutil.Process(pid).cmdline()
