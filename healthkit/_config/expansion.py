@@ -185,7 +185,11 @@ def _for_each(
 def _add_copies(written: _Written, found: Expansion) -> None:
     table, location, folder = written.entry
     varying = {key: value for key, value in table.items() if any(names_in(value))}
+    saved = _saved_names(table)
     for values in written.copies:
+        if both := [name for name in saved if name in values]:
+            problem = f"save.{both[0]} has the name of a variable, which would be filled in first"
+            return (location / "before").report(f"{problem}; rename one of them")
         name = fill(written.name, values)
         if other := found.checks.get(name) or found.disabled.get(name):
             again = "put each variable of for_each in the name"
@@ -197,6 +201,13 @@ def _add_copies(written: _Written, found: Expansion) -> None:
         section = found.checks if enabled in (True, "true") else found.disabled
         section[name] = Entry(table | filled(varying, values), location, folder)
     return None
+
+
+def _saved_names(table: Mapping[str, Any]) -> list[str]:
+    """The placeholders that the steps of `before` fill in during a run."""
+    steps = table["before"] if isinstance(table.get("before"), list) else []
+    saves = (step.get("save") for step in steps if isinstance(step, dict))
+    return [name for save in saves if isinstance(save, dict) for name in save]
 
 
 class _Templates:

@@ -184,3 +184,12 @@ def test_a_password_within_a_body_is_masked_if_the_server_repeats_it(web, tmp_pa
     for password, body in bodies.items():
         result = get(web(Answer(f"{password} is too short", 422)).url, method="POST", body=body)
         assert '"*** is too short"' in result.message
+
+
+@pytest.mark.parametrize(
+    ("before", "within"), [('[vars]\nid = "7"', ""), ("", "for_each.id = [7]")]
+)
+def test_a_saved_value_cannot_have_the_name_of_a_variable(box, before, within):
+    step = 'before = [{ url = "a.test", save.id.json = "id" }]'
+    box.config(f'{before}\n[checks.it]\nkind = "http"\nurl = "a.test/{{id}}"\n{step}\n{within}')
+    assert "before: save.id has the name of a variable" in box.cli("validate").stderr
