@@ -5,6 +5,7 @@ import contextlib
 import os
 import sqlite3
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 from healthkit._config.loading import names_in
@@ -21,7 +22,7 @@ from healthkit._run.overlap import JOB_KEY
 from healthkit._store import memory, reports
 from healthkit._store.database import Store, StoreError
 from healthkit._system.locks import lock_path, locks_folder
-from healthkit._system.slots import slots_file, take_slot
+from healthkit._system.slots import note_job, slots_file, take_slot
 from healthkit._system.threads import run_loop, start_thread
 
 T = TypeVar("T")
@@ -40,6 +41,7 @@ class JobReport:
         self.plan = self.safely("its rules are unknown", self._load, _LONGEST_LOAD_SECONDS)
         self._remote = Remote(url, name, self.plan) if url is not None else None
         self._slot: int | None = None
+        self._slots_file: Path | None = None
         self._job: dict[str, Any] | None = None
         self._starting: list[concurrent.futures.Future[None]] = []
 
@@ -70,7 +72,8 @@ class JobReport:
             has_state = self._paths.state_flag or _has_configuration(self._paths)
             folder = self._paths.state if self._use_store and has_state else locks_folder()
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            slot = take_slot(slots_file(folder, self.name), alone=alone)
+            self._slots_file = slots_file(folder, self.name)
+            slot = take_slot(self._slots_file, alone=alone)
         except (OSError, RuntimeError) as error:
             if alone:
                 warn(f"{self.name}: cannot tell whether an earlier run goes on: {error}")
@@ -80,6 +83,8 @@ class JobReport:
 
     def start(self, program: str, pid: int) -> None:
         """On a thread, so that a slow store or daemon does not leave the job's pipes unread."""
+        if self._slots_file:
+            note_job(self._slots_file, pid)
         start = stored_start(self.plan, self.rid, self._slot)
         self._job = job = {"program": program, "pid": pid, "started_at": start.at, "ended_at": None}
 

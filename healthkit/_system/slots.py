@@ -2,11 +2,16 @@
 
 The system ends such a lock with its process. Unlike a pid, it is never reused, and it means the
 same in every container that shares the file.
+
+A job can outlive its `wrap`, and may close any descriptor that it inherits. So its process is also
+noted, as an empty file that is named after its id and its start time.
 """
 
+import contextlib
 import errno
 import fcntl
 import os
+import sys
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -22,12 +27,14 @@ def slots_file(folder: Path, job: str) -> Path:
 
 
 def take_slot(path: Path, *, alone: bool) -> int | None:
-    """A slot that lasts as long as this process. With `alone`, None if another is held."""
+    """A slot that lasts as long as this process. With `alone`, None if another run goes on."""
     path.parent.mkdir(parents=True, exist_ok=True)
     # It stays open, since closing it would end the lock.
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NONBLOCK, 0o666)
     slot = 1 + int.from_bytes(os.urandom(6))
-    if alone and not _lock_whole_file(descriptor):
+    is_wrap_alive = alone and not _lock_whole_file(descriptor)
+    is_job_alive = _forget_ended_jobs(path)
+    if alone and (is_wrap_alive or is_job_alive):
         os.close(descriptor)
         return None
     if alone:
@@ -45,6 +52,45 @@ def _lock_whole_file(descriptor: int) -> bool:
             return True
         time.sleep(0.02)
     return False
+
+
+def note_job(path: Path, pid: int) -> None:
+    with contextlib.suppress(OSError):  # as on a full disk; the slot still stands for the run
+        _jobs_folder(path).mkdir(exist_ok=True)
+        (_jobs_folder(path) / f"{pid}-{_start_time(pid)}").touch()
+
+
+def _forget_ended_jobs(path: Path) -> bool:
+    """Returns whether any job is left."""
+    is_any_left = False
+    for note in _jobs_folder(path).glob("[0-9]*-*"):
+        pid, _, start_time = note.name.partition("-")
+        if pid.isdecimal() and _start_time(int(pid)) == start_time:
+            is_any_left = True
+        else:
+            with contextlib.suppress(OSError):
+                note.unlink()
+    return is_any_left
+
+
+def _jobs_folder(path: Path) -> Path:
+    return path.with_suffix(".pids")
+
+
+def _start_time(pid: int) -> str | None:
+    """It tells a process from a later one with the same id. None if it has ended."""
+    if sys.platform == "linux":  # importing psutil would slow down every run from cron
+        with contextlib.suppress(OSError):
+            fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+            state, ticks_after_boot = fields[0], fields[19]
+            return None if state == b"Z" else ticks_after_boot.decode()
+        return None
+    import psutil
+
+    with contextlib.suppress(psutil.Error):
+        process = psutil.Process(pid)
+        return None if process.status() == psutil.STATUS_ZOMBIE else str(process.create_time())
+    return None
 
 
 def held_slots(path: Path, slots: Iterable[int]) -> set[int]:

@@ -5,7 +5,7 @@ import signal
 import psutil
 import pytest
 
-from harness.basics import LOGIN_NOTICE, eventually
+from harness.basics import LOGIN_NOTICE, eventually, is_alive
 from harness.pings import UNTIL_GO, heartbeat, start, wrap
 from healthkit._jobs.nonce import bytes_of_proof
 
@@ -89,9 +89,25 @@ def test_run_that_goes_on_keeps_others_out_and_is_overdue_until_its_wrap_is_dead
         first.send_signal(signal.SIGKILL)
         first.wait()
         assert box.verdicts() == {"job": "ok/passed"}
+    finally:
+        box.write("go", "")
+
+
+def test_job_that_outlives_its_wrap_keeps_others_out_until_it_ends(box):
+    box.config(heartbeat("job", 'max_runtime = "1ms"'))
+    first = start(box, f"echo $$ >pid; sleep 600 & echo $! >daemon; {UNTIL_GO}")
+    try:
+        eventually(lambda: box.verdicts() == {"job": "failed/overdue"} and box.lines("daemon"))
+        first.kill()
+        first.wait()
+        assert wrap(box, "touch ran", "--no-overlap").returncode == 3
+        assert not (box.folder / "ran").exists()
+        box.write("go", "")
+        eventually(lambda: not is_alive(int(*box.lines("pid"))))
         assert wrap(box, "true", "--no-overlap").returncode == 0
     finally:
         box.write("go", "")
+        psutil.Process(int(*box.lines("daemon"))).kill()
 
 
 def test_job_reports_to_the_users_own_configuration_if_the_folders_lacks_it(box):
