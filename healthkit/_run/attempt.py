@@ -24,6 +24,7 @@ T = TypeVar("T")
 _TOO_LARGE_FOR_THE_LOOP = 256 << 10
 _WELL_AFTER_SECONDS = 1.0
 _CLEAN_UP_SECONDS = 0.4
+_SHORTEST_WAIT = 0.05
 
 
 class Attempt:
@@ -40,19 +41,26 @@ class Attempt:
         self._task: asyncio.Task[Verdict] | None = None
         self._validating: Bound | None = None
 
-    async def run(self, stalls: StallDetector, timeout: float) -> None:
-        started, mark = time.monotonic(), stalls.start()
+    async def run(self, stalls: StallDetector, timeout: float, output_wait: float = 0.0) -> None:
+        """Up to `output_wait` seconds of waiting for a turn to print are added to `timeout`."""
+        started, mark, limit = time.monotonic(), stalls.start(), timeout
         task = self._task = asyncio.create_task(self._guarded(timeout))
         try:
             await wait_for_end(task, timeout)
+            while (later := timeout + min(self.trace.output_wait.seconds, output_wait)) > limit:
+                limit = later
+                if task.done():
+                    break
+                await wait_for_end(task, max(started + limit - time.monotonic(), _SHORTEST_WAIT))
         finally:
             self.seconds, lost = time.monotonic() - started, stalls.stop(mark)
-            in_time = task.done() and not task.cancelled() and self.seconds <= timeout
+            waited = self.trace.output_wait.seconds
+            in_time = task.done() and not task.cancelled() and self.seconds <= limit
             if not task.done():
                 await cancel({task}, _CLEAN_UP_SECONDS)
         verdict = task.result() if in_time else self._timed_out(timeout)
         # A stall can also surface as a plugin's own deadline, or as a peer that gave up on us.
-        stalled = lost > max(timeout / 4, 0.3) or self.seconds > timeout + _WELL_AFTER_SECONDS
+        stalled = lost > max(timeout / 4, 0.3) or self.seconds > limit + _WELL_AFTER_SECONDS
         if stalled and verdict.reason in ("timeout", "unreachable"):
             cause = "a suspend, an overloaded machine, or a plugin that blocks"
             verdict = Verdict(
@@ -60,16 +68,18 @@ class Attempt:
             )
         if verdict.reason == "timeout":
             verdict = await self._with_what_was_printed(verdict)
-        network = self.trace.network
-        local = network.local_seconds if network else 0.0
-        if verdict.reason == "timeout" and network and network.left_too_little(timeout):
-            cause = "looking up the name, or reading the files for TLS"
+        if verdict.reason == "timeout" and (cause := self._time_taken_by(timeout, waited)):
             verdict = Verdict("local_error", f"too much of {Duration(timeout)} went on {cause}")
-        held_up = self.trace.held_up_seconds
-        if verdict.reason == "timeout" and held_up > timeout / 4:
-            cause = "waiting while other commands' output filled the memory for it"
-            verdict = Verdict("local_error", f"too much of {Duration(timeout)} went on {cause}")
-        self.verdict = self._settle(verdict, self.seconds - max(local, lost, held_up))
+        local = self.trace.network.local_seconds if self.trace.network else 0.0
+        self.verdict = self._settle(verdict, self.seconds - max(local, lost, waited))
+
+    def _time_taken_by(self, timeout: float, waited: float) -> str:
+        """What kept the subject from having its whole time, if anything on our side did."""
+        if self.trace.network and self.trace.network.left_too_little(timeout):
+            return "looking up the name, or reading the files for TLS"
+        if waited and self.seconds - waited < timeout * 0.99:
+            return "waiting while other commands' output filled the memory for it"
+        return ""
 
     def leftovers(self) -> list[Any]:
         """Futures of whatever could not be stopped: a thread, or a task that will not cancel."""

@@ -29,6 +29,7 @@ from healthkit._system.conversation import Conversation, Detached
 from healthkit._system.environment import Env, plain_environment, with_changes
 from healthkit._system.files import replace_file
 from healthkit._system.locks import file_name
+from healthkit._system.output_budget import OutputWait
 from healthkit._system.process import Process
 from healthkit._system.slots import held_slots, slots_file
 from healthkit._system.table import ProcessInfo, scan_processes
@@ -59,8 +60,7 @@ class Trace(msgspec.Struct):
     threads: list[Future[Any]] = []
     on_program: Callable[[str], None] | None = None
     network: Session | None = None
-    held_up_seconds: float = 0.0
-    """How long its commands waited for us to read their output."""
+    output_wait: OutputWait = msgspec.field(default_factory=OutputWait)
 
 
 class Context:
@@ -133,7 +133,7 @@ class Context:
         command = command if isinstance(command, Command) else Command(command)
         environment, trace = self._begin(command, env, cwd), self._trace
         process = self._runtime.start_process(command, self._check.max_output)
-        process.leave_running = leave_running
+        process.leave_running, process.output_wait = leave_running, trace.output_wait
         data = None if stdin is None else stdin.encode(errors="replace")
         try:
             output = await process.run(environment, cwd or self._check.folder, data)
@@ -143,8 +143,6 @@ class Context:
                 printed = on_timeout(printed)
             trace.printed = None if private else printed
             raise
-        finally:
-            trace.held_up_seconds += process.held_up_seconds
         trace.printed = None if private else output
         return dataclasses.replace(output, program=command.program)
 
@@ -164,6 +162,7 @@ class Context:
         command = command if isinstance(command, Command) else Command(command)
         environment = self._begin(command, env, cwd)
         process = self._runtime.start_conversation(command, self._check.max_output)
+        process.output_wait = self._trace.output_wait
         process._open(environment, cwd or self._check.folder)
         finished = False
         try:
@@ -173,7 +172,6 @@ class Context:
             try:
                 await process._finish(gently=finished)
             finally:
-                self._trace.held_up_seconds += process.held_up_seconds
                 printed = process.printed()
                 self._trace.printed = on_timeout(printed) if on_timeout else printed
 

@@ -21,6 +21,8 @@ from healthkit._store.database import StoreError
 from healthkit._system import clock
 from healthkit._system.locks import FileLock
 
+_LONGEST_OUTPUT_WAIT = 60.0
+
 LeftRunning = dict[tuple[str, str | None], list[Any]]
 """By check and target: the threads and tasks of a run that could not be stopped."""
 
@@ -112,7 +114,8 @@ class Runner:
             if check.max_runs_per_day:
                 await self._spend(check.name, check.max_runs_per_day)
             attempts.append(Attempt(plan, self._runtime, Trace(on_program=on_program)))
-            await attempts[-1].run(self._stalls, _within(check.timeout, deadline))
+            output_wait = _LONGEST_OUTPUT_WAIT if deadline is None else 0.0
+            await attempts[-1].run(self._stalls, _within(check.timeout, deadline), output_wait)
             return attempts[-1]
 
         if not check.retries:  # tenacity would cost more than a quick check does
@@ -131,7 +134,9 @@ class Runner:
         try:
             allowed = await store.write_async(lambda db: memory.spend(db, name, clock.now(), most))
         except StoreError as error:
-            raise Fault("local_error", f"max_runs_per_day cannot be kept: {error}") from None
+            raise Fault(
+                "local_error", f"not run, since max_runs_per_day cannot be counted: {error}"
+            ) from None
         if not allowed:
             raise Fault("budget_spent", f"it has run max_runs_per_day ({most}) times in 24 hours")
 

@@ -1,6 +1,7 @@
 """A bound on the output that all running commands together hold in memory."""
 
 import asyncio
+import time
 import weakref
 from collections.abc import Callable
 
@@ -43,6 +44,26 @@ class OutputBudget:
         waiting, self._waiting = self._waiting, {}
         for resume in waiting.values():
             resume()
+
+
+class OutputWait:
+    """How long the commands of one attempt have waited for their turn to print."""
+
+    def __init__(self) -> None:
+        self._waiting: set[object] = set()
+        self._since = self._earlier = 0.0
+
+    @property
+    def seconds(self) -> float:
+        return self._earlier + (time.monotonic() - self._since if self._waiting else 0.0)
+
+    def begin(self, command: object) -> None:
+        self._earlier, self._since = self.seconds, time.monotonic()
+        self._waiting.add(command)
+
+    def end(self, command: object) -> None:
+        self._earlier, self._since = self.seconds, time.monotonic()
+        self._waiting.discard(command)
 
 
 _budgets: weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, OutputBudget]

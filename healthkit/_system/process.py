@@ -13,7 +13,7 @@ from healthkit._model.results import Fault, Output
 from healthkit._model.text import clean
 from healthkit._model.values import Command
 from healthkit._system.exits import fault_for_start, raise_for_exit
-from healthkit._system.output_budget import UNCOUNTED, output_budget
+from healthkit._system.output_budget import UNCOUNTED, OutputWait, output_budget
 from healthkit._system.strays import TAG_VARIABLE, Lifeline, signal_all, strays_of
 from healthkit._system.threads import start_thread
 
@@ -28,9 +28,7 @@ class Process:
     def __init__(self, command: Command, max_output: int):
         self.leave_running = False
         """Spare what the command has started, if it exits by itself."""
-        self.held_up_seconds = 0.0
-        """How long its output was left unread, while other commands used up the budget."""
-        self._held_up_since: float | None = None
+        self.output_wait = OutputWait()
         self._command = command
         self._max_output = max_output
         self._loop = asyncio.get_running_loop()
@@ -125,7 +123,7 @@ class Process:
             self._loop.add_reader(self._pidfd, self._on_exit)
 
     def _drain(self) -> None:
-        self._count_hold_up()
+        self.output_wait.end(self)
         self._draining = not self._exited
         for pipe in self._pipes if self._draining else ():
             self._loop.add_reader(pipe, self._read, pipe)
@@ -155,13 +153,8 @@ class Process:
         if output_budget().allows(self, self._max_output, self._drain):
             return True
         self._loop.remove_reader(pipe)
-        self._held_up_since = self._held_up_since or time.monotonic()
+        self.output_wait.begin(self)
         return False
-
-    def _count_hold_up(self) -> None:
-        if self._held_up_since:
-            self.held_up_seconds += time.monotonic() - self._held_up_since
-            self._held_up_since = None
 
     def _on_exit(self) -> None:
         self._exited = True
@@ -173,9 +166,9 @@ class Process:
             self._wake.set_result(None)
 
     async def _end(self, child: subprocess.Popen[bytes]) -> None:
-        self._count_hold_up()
         for pipe in list(self._pipes):
             self._read(pipe)
+        self.output_wait.end(self)
         try:
             if self.leave_running and self._exited:
                 self._discard_further_output()

@@ -160,8 +160,28 @@ def test_many_commands_take_turns_to_print_much_and_all_get_to_their_end(here, m
     assert max(totals) < 5 << 20
 
 
-def test_a_wait_for_the_turn_to_print_is_not_the_commands_timeout(monkeypatch):
+def test_a_wait_for_the_turn_to_print_does_not_use_up_the_timeout(here, monkeypatch):
+    monkeypatch.setattr(output_budget, "_SHARED", 0)
+    monkeypatch.setattr(output_budget, "_RESERVED", 0)
+    much, keys = "seq 100000", {"kind": "command", "ok_if": {"line": "up"}}
+    its_turn = "touch turn; until [ -e waits ]; do sleep 0.05; done; sleep 4"
+    monitor = healthkit.load(
+        {"checks": {"slow": keys | {"command": f"{much}; {its_turn}; echo up", "timeout": 60}}}
+    )
+
+    async def side_by_side():
+        slow = asyncio.create_task(monitor.run_async())
+        while not (here / "turn").exists():
+            await asyncio.sleep(0.05)
+        quick = keys | {"command": f"touch waits; {much}; echo up", "timeout": 3, "slow_after": 2}
+        return [await healthkit.run_check_async(quick), *await slow]
+
+    assert [result.reason for result in asyncio.run(side_by_side())] == ["passed", "passed"]
+
+
+def test_a_turn_to_print_that_never_comes_is_not_the_commands_timeout(monkeypatch):
     monkeypatch.setattr(output_budget.OutputBudget, "allows", lambda *_: False)
+    monkeypatch.setattr("healthkit._run.runner._LONGEST_OUTPUT_WAIT", 0.2)
     result = run("head -c 900000 /dev/zero", timeout=2, treat={"timeout": "failed"})
     assert (result.state, result.reason) == ("could_not_run", "local_error")
 
