@@ -10,7 +10,7 @@ from healthkit._alerts.delivery import Dispatcher
 from healthkit._config.notifiers import Notifier
 from healthkit._model.results import Message
 from healthkit._run.context import Runtime
-from healthkit._store import ledger
+from healthkit._store import ledger, routes
 from healthkit._store.failover import FailoverStore
 from healthkit._system import clock
 
@@ -36,7 +36,14 @@ class Outbox:
         return self._alerter.router.senders
 
     async def post(self, message: Message) -> None:
-        await self._store.write(lambda db: self._alerter.router.post(db, message))
+        """Enter a plugin's notice. While the store is broken, a plugin cannot recall its last."""
+
+        def enter(db: sqlite3.Connection) -> None:
+            last = routes.newest_message(db, message.result.check) if self._store.error else None
+            if not last or (last.event, last.result.message) != ("notice", message.result.message):
+                self._alerter.router.post(db, message)
+
+        await self._store.write(enter)
         self.posted += 1
         self.wake()
 

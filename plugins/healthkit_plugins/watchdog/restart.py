@@ -63,7 +63,8 @@ async def healthkit_report_result(
     check: healthkit.Check, options: Options, result: healthkit.Result, context: Context
 ) -> None:
     is_down = context.may_act and result.state is State.FAILED
-    with contextlib.nullcontext() if is_down else contextlib.suppress(Fault):
+    is_due = is_down and context.announced is State.FAILED
+    try:
         subject = await Subject.recall(check, options.pid_file, context)
         past = subject.past
         await asyncio.to_thread(subject.observe)  # the file may be on a hung mount
@@ -74,7 +75,12 @@ async def healthkit_report_result(
             past.complaint, past.stopping, past.launch = "", False, None
             past.counted = subject.wanted
         await subject.save()
-    if not is_down or context.announced is not State.FAILED:
+    except Fault as fault:  # the store cannot be used, so no cooldown could be kept
+        if not is_due:
+            return
+        await context.notify(complaint := f"not restarted: {fault.message}")
+        raise Fault(fault.reason, complaint) from None
+    if not is_due:
         return
     if result.reason in _MAY_BE_TRANSIENT and not (
         failed_before or past.stopping or subject.is_gone()
@@ -88,8 +94,9 @@ async def healthkit_report_result(
         complaint = context.mask(f"not restarted: {fault.message}")
         if complaint != past.complaint:
             past.complaint, past.stopping = complaint, False
-            await subject.save()
-            await context.record("restart", complaint)
+            with contextlib.suppress(Fault):  # a broken store may be the very complaint
+                await subject.save()
+                await context.record("restart", complaint)
             await context.notify(complaint)
         raise Fault(fault.reason, complaint) from None
 

@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from harness.basics import HELP_DUMP, eventually, is_alive
+from harness.notifying import events, notifier
 from harness.watched import CHECK, watching
 from harness.web import Answer
 from healthkit import ConfigError
@@ -408,3 +409,19 @@ def test_every_mistake_in_the_options_is_named(watched, restart, parts):
     with pytest.raises(ConfigError) as caught:
         watched.look()
     assert all(part in str(caught.value) for part in parts)
+
+
+@pytest.mark.parametrize("fault", ["damaged", "locked"])
+def test_a_restart_that_a_broken_store_prevents_is_told_once(box, web, fault):
+    chat = web()
+    box.config(ALWAYS_DOWN, f'restart.command = "{COUNT}"', notifier("chat", chat.url))
+    box.run()
+    with contextlib.closing(sqlite3.connect(box.state / "healthkit.db")) as other:
+        if fault == "locked":
+            other.execute("BEGIN IMMEDIATE")
+        else:
+            box.write("state/healthkit.db", b"no database " * 100)
+        for _ in range(2):
+            box.run("--act")
+    assert (events(chat), box.lines("restarts")) == (["failed", "notice"], [])
+    assert chat.asked[1].json["message"].startswith("not restarted: the store in")
