@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import ChainMap
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -45,18 +45,11 @@ class Alerter:
         self.silences = Silences()
         self.states: dict[str, AlertState] = {}
         """What this process last knew of each check, for when the store has lost it."""
-        self.dependents: dict[str, list[str]] = {}
-        """For each check, those that name it in `depends_on`."""
 
     def configure(self, config: Config) -> None:
         self.router = Router(config)
         self.silences = replace(self.silences, windows=config.maintenance)
         self.states = {name: each for name, each in self.states.items() if name in config.plans}
-        dependents: dict[str, list[str]] = {}
-        for name, plan in config.plans.items():
-            for parent in plan.check.depends_on:
-                dependents.setdefault(parent, []).append(name)
-        self.dependents = dependents
 
     def state(self, check: str) -> AlertState:
         return self.states.get(check, _UNKNOWN)
@@ -65,15 +58,6 @@ class Alerter:
         """Whether this would be told as bad news, as far as this process knows."""
         _, events = self._evaluate(self.state(seen.check.name), seen, self.states)
         return any(event.result.state not in WORKING for event in events)
-
-    def all_dependencies(self, check: Check) -> list[str]:
-        plans = self.router.config.plans
-        return _reachable(
-            check.depends_on, lambda name: plans[name].check.depends_on if name in plans else ()
-        )
-
-    def _all_dependents(self, name: str) -> list[str]:
-        return _reachable(self.dependents.get(name, ()), lambda each: self.dependents.get(each, ()))
 
     def _evaluate(
         self,
@@ -84,7 +68,7 @@ class Alerter:
         muted: bool = False,
     ) -> tuple[AlertState, list[Event]]:
         has_job = seen.job_runs or state.job_cause
-        names = self.all_dependencies(seen.check) if has_job else ()
+        names = self.router.graph.dependencies(seen.check.name) if has_job else ()
         dependencies = [others[name] for name in names if name in others]
         return evaluate(state, *seen, dependencies, now=clock.now(), muted=muted)
 
@@ -115,7 +99,7 @@ class Alerter:
             event.result,
             check,
             notice=event.notice,
-            dependents=self._all_dependents(check.name) if is_bad_news else (),
+            dependents=self.router.graph.dependents(check.name) if is_bad_news else (),
             remarks=self._looking_back(check, event.ends) if event.ends else (),
             resolved=event.ends is not None,
         )
@@ -126,7 +110,8 @@ class Alerter:
 
     def _looking_back(self, check: Check, outage: AlertState) -> list[str]:
         """A job that failed for the same cause gets no message of its own, so it is named here."""
-        jobs = [name for name in self._all_dependents(check.name) if self.state(name).job_explained]
+        dependents = self.router.graph.dependents(check.name)
+        jobs = [name for name in dependents if self.state(name).job_explained]
         return [
             lasted(outage.bad_since, outage.working_since) if outage.bad_since else "",
             names_after("Jobs that failed meanwhile", jobs),
@@ -159,7 +144,7 @@ class Alerter:
     ) -> None:
         for name, notifiers in self.due_reminders(db, statuses, just_ran).items():
             status, now = statuses[name], clock.now()
-            result, dependents = status.last(), self._all_dependents(name)
+            result, dependents = status.last(), self.router.graph.dependents(name)
             remarks = [lasted(status.since(result) or now)]
             message = compose(
                 "reminder", result, status.plan.check, dependents=dependents, remarks=remarks
@@ -200,14 +185,3 @@ def _as_announced(check: str, state: AlertState) -> Result:
         message="",
         started_at=datetime.fromtimestamp(state.changed_at, UTC),
     )
-
-
-def _reachable(first: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> list[str]:
-    """Breadth first, each name once."""
-    found = list(dict.fromkeys(first))
-    seen = set(found)
-    for name in found:
-        new = [each for each in dict.fromkeys(neighbours(name)) if each not in seen]
-        seen.update(new)
-        found += new
-    return found

@@ -49,14 +49,16 @@ class DeadMan:
         """One that is stale silences the ping instead, since a suspend makes them all so."""
         if not notifier.selector:
             return []
-        chosen = notifier.selector.choose(self._alerter.router.config.labelled)
-        watched = [statuses[name] for name in chosen if name in statuses]
+        router, muted = self._alerter.router, self._alerter.silences.muted
+        chosen = [
+            name for name in notifier.selector.choose(router.config.labelled) if not muted(name)
+        ]
+        causes = [name for name in router.graph.dependencies(*chosen) if not muted(name)]
+        watched = [statuses[name] for name in (*chosen, *causes) if name in statuses]
         return sorted(
             f"{result.check}: {result.state} ({result.reason})"
             for result in (status.last() for status in watched)
-            if result.state not in WORKING
-            and result.reason not in WAITING
-            and not self._alerter.silences.muted(result.check)
+            if result.state not in WORKING and result.reason not in WAITING
         )
 
     async def _checks_are_finishing(

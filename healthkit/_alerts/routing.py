@@ -4,6 +4,7 @@ import dataclasses
 import sqlite3
 from collections.abc import Mapping
 
+from healthkit._alerts.graph import DependencyGraph
 from healthkit._config.loading import Config
 from healthkit._config.notifiers import Notifier
 from healthkit._model.results import WORKING, Message
@@ -18,6 +19,7 @@ _RESOLVE_AGAIN_SECONDS = 60.0
 class Router:
     def __init__(self, config: Config):
         self.config = config
+        self.graph = DependencyGraph(config.plans)
         notifiers = [each for each in config.notifiers.values() if not each.every]
         fallbacks = {each.fallback for each in notifiers}
         self.primaries = [each for each in notifiers if each.name not in fallbacks]
@@ -53,11 +55,22 @@ class Router:
         check = message.result.check
         if _is_removal(message):
             return []  # its check is gone, so only those who were told of the outage hear
+        is_outage = message.resolved or message.result.state not in WORKING
+        choosing = self._choosing(check, message.labels, is_outage=is_outage)
+        return [each.name for each in choosing if each.wants(message)]
+
+    def _choosing(
+        self, check: str, labels: Mapping[str, str], *, is_outage: bool
+    ) -> list[Notifier]:
+        """An outage silences the check's dependents, so whoever chose one of them is told."""
+        labelled = self.config.labelled
+        affected = {check: labels}
+        if is_outage:
+            affected |= {name: labelled[name] for name in self.graph.dependents(check)}
         return [
-            each.name
-            for each in self.primaries
-            if each.wants(message)
-            and each.selector.matches(check, message.labels, self.config.labelled)
+            notifier
+            for notifier in self.primaries
+            if any(notifier.selector.matches(*each, labelled) for each in affected.items())
         ]
 
     def follow_up(self, db: sqlite3.Connection, owner: str, fallback: str, sent: Message) -> None:
@@ -88,8 +101,9 @@ class Router:
         config = self.config
         routes.claim(db, config.source, config.plans)
         routes.note_outages_of_first_release(db, clock.now())
+        new_names = self._new_names(db)
         for orphan in self._orphans(db):
-            successors, is_stranded = self._successors(db, orphan)
+            successors, is_stranded = self._successors(db, orphan, new_names)
             for name in successors:
                 routes.hand_over(db, orphan, name, config.source)
             if not is_stranded:
@@ -97,6 +111,16 @@ class Router:
         for told in routes.told_to_others(db, self.senders):
             if plan := config.plans.get(told.check):
                 self._pass_on_outage(db, told, plan.check.labels)
+
+    def _new_names(self, db: sqlite3.Connection) -> dict[str, list[str]]:
+        """For each former notifier, the present ones that send to the same place."""
+        notifiers = self.config.notifiers
+        present = {name: each.destination for name, each in notifiers.items()}
+        known = routes.note_destinations(db, self.config.source, present)
+        return {
+            former: [name for name in present if present[name] == known[former]]
+            for former in known.keys() - present.keys()
+        }
 
     def post_removal(self, db: sqlite3.Connection, notice: Message) -> Message:
         """One edit may have removed the check and renamed the notifier that was told of it."""
@@ -112,12 +136,8 @@ class Router:
         self, db: sqlite3.Connection, told: Told, labels: Mapping[str, str]
     ) -> None:
         """Reminders and the recovery go to those that have taken a former notifier's place."""
-        successors = {
-            each.name
-            for each in self.primaries
-            if told.event in each.on
-            and each.selector.matches(told.check, labels, self.config.plans)
-        }
+        choosing = self._choosing(told.check, labels, is_outage=True)
+        successors = {each.name for each in choosing if told.event in each.on}
         for name in successors.difference(routes.told_of(db, told.check)):
             routes.note_told(db, told.check, name, told.event, clock.now())
         if successors:
@@ -125,7 +145,7 @@ class Router:
 
     def stranded(self, db: sqlite3.Connection) -> list[Orphan]:
         """The waiting messages that no notifier has had, and that none would get."""
-        return [orphan for orphan in self._orphans(db) if self._successors(db, orphan)[1]]
+        return [orphan for orphan in self._orphans(db) if self._successors(db, orphan, {})[1]]
 
     def _orphans(self, db: sqlite3.Connection) -> list[Orphan]:
         source, plans = self.config.source, self.config.plans
@@ -135,7 +155,9 @@ class Router:
             if orphan.config == source or orphan.message.result.check in plans
         ]
 
-    def _successors(self, db: sqlite3.Connection, orphan: Orphan) -> tuple[list[str], bool]:
+    def _successors(
+        self, db: sqlite3.Connection, orphan: Orphan, new_names: Mapping[str, list[str]]
+    ) -> tuple[list[str], bool]:
         """The notifiers that should get a message now, and whether it is stranded."""
         message = orphan.message
         if message.event == "reminder":
@@ -153,6 +175,7 @@ class Router:
             and each.message_id == message.id
         ]
         up_to_date = {name for each in (*delivered, *queued) for name in (each.notifier, each.via)}
+        up_to_date.update(*(new_names[name] for name in new_names.keys() & up_to_date))
         reaches_someone = any(each.message_id == message.id for each in (*delivered, *queued))
         successors = [name for name in wanting if name not in up_to_date]
         return successors, not (wanting or reaches_someone)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import msgspec
 
 from healthkit._config.options import option_types, read_options
-from healthkit._config.plans import Bound, load_kind
+from healthkit._config.plans import Bound, digest, load_kind
 from healthkit._config.problems import Location
 from healthkit._config.selector import Selector
 from healthkit._model.results import EVENTS, WORKING, Message
@@ -58,6 +58,8 @@ class Notifier(msgspec.Struct, frozen=True):
     sender: Bound
     folder: Path
     timeout: float
+    destination: str
+    """A digest of its kind and that kind's options, by which it is known after a rename."""
     selector: Selector = Selector()
     on: frozenset[str] = frozenset()
     fallback: str | None = None
@@ -115,7 +117,8 @@ def read_notifier(
     if len(location.problems) > before:
         return None
     selector = Selector.from_keys(keys.checks, keys.labels)
-    notifier = Notifier(name, Bound(plugin, options), folder, keys.timeout, selector)
+    destination = digest((plugin.name, own))
+    notifier = Notifier(name, Bound(plugin, options), folder, keys.timeout, destination, selector)
     if isinstance(keys, DeadManKeys):
         return msgspec.structs.replace(notifier, every=keys.every)
     given = {key: getattr(keys, key) for key in _FOR_PEOPLE if getattr(keys, key) is not None}

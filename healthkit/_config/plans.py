@@ -135,7 +135,7 @@ class Planner(msgspec.Struct, frozen=True):
             owner,
             tuple(sorted(validators, key=lambda each: each.plugin.name)),
             tuple(sorted(actions, key=_turn)),
-            _digest((judging, own, sub_tables, str(folder), self.stamp, stamps, presets.stamps)),
+            digest((judging, own, sub_tables, str(folder), self.stamp, stamps, presets.stamps)),
             _lifetime(check),
             takes_pings=takes_pings,
             job_lock=job_lock,
@@ -271,7 +271,7 @@ def _description(bound: Bound, presets: Presets, location: Location) -> Kind:
     return kind
 
 
-def _digest(value: object) -> str:
+def digest(value: object) -> str:
     """The order of keys and the spelling of a duration make no difference."""
     text = json.dumps(value, sort_keys=True, default=_spelled)
     return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()

@@ -168,7 +168,7 @@ class Engine:
             if acting := self.reporters.acting.get(name):
                 await asyncio.wait([acting])
         if plan.check.depends_on and (untold := self.dependencies.untold_causes):
-            for cause in untold.intersection(self.alerter.all_dependencies(plan.check)):
+            for cause in untold.intersection(self.alerter.router.graph.dependencies(name)):
                 await self._run_untold_cause(cause, plan.check.interval)
 
     async def _run_untold_cause(self, name: str, interval: float) -> None:
@@ -210,7 +210,7 @@ class Engine:
         last = status.latest
         counts = last is not None and not (last.by_hand and self.act)
         previous = last.result if last and counts else None
-        has_dependents = status.plan.check.name in self.alerter.dependents
+        has_dependents = status.plan.check.name in self.alerter.router.graph.children
         before = status.current() if has_dependents else None
         latest = status.update(run, by_hand=not self.act)
         self.recorder.add(Record(status.plan, latest, run.evidence, previous, job_runs))

@@ -161,7 +161,7 @@ class Scheduler:
         lets_through = _lets_through(result)
         if before.reason not in _UNKNOWN and _lets_through(before) == lets_through:
             return
-        for name in self._engine.alerter.dependents[result.check]:
+        for name in self._engine.alerter.router.graph.children[result.check]:
             reason = self._engine.statuses[name].current().reason
             if reason in _UNKNOWN or lets_through == (reason == "dependency"):
                 self.run_soon(name)

@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from healthkit._model.results import Message
-from healthkit._store import ledger
+from healthkit._store import ledger, memory
 from healthkit._store.database import to_json
 from healthkit._store.ledger import WITH_MESSAGES
+
+_DESTINATIONS = "healthkit.destinations"
 
 
 def told_of(db: sqlite3.Connection, check: str) -> list[str]:
@@ -98,6 +100,16 @@ def claim(db: sqlite3.Connection, config: str, checks: Iterable[str]) -> None:
         " AND check_name IN (SELECT value FROM json_each(?2)))",
         (config, to_json(list(checks))),
     )
+
+
+def note_destinations(
+    db: sqlite3.Connection, config: str, present: dict[str, str]
+) -> dict[str, str]:
+    """Where each notifier sends that this configuration has, or once had."""
+    stored: dict[str, str] = memory.recall(db, f"config.{config}", _DESTINATIONS) or {}
+    if (known := stored | present) != stored:
+        memory.remember(db, f"config.{config}", _DESTINATIONS, known)
+    return known
 
 
 class Orphan(NamedTuple):

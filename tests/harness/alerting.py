@@ -30,9 +30,8 @@ def check(name, *lines):
 
 def notifier(name, *lines, kind="webhook"):
     key = 'routing_key = "0123456789abcdef"' if kind == "pagerduty" else ""
-    return "\n".join(
-        [f"[notify.{name}]", f'kind = "{kind}"', 'url = "http://x.invalid/a"', key, *lines]
-    )
+    url = f'url = "http://x.invalid/{name}"'
+    return "\n".join([f"[notify.{name}]", f'kind = "{kind}"', url, key, *lines])
 
 
 class Alerting:

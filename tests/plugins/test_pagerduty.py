@@ -65,3 +65,16 @@ def test_a_400_is_not_sent_again_and_a_test_leaves_no_alert_open(box, pager):
     assert pager.statuses == [400] and "given up" in box.cli("explain", "it").stdout
     assert box.cli("notify-test").returncode == 0
     assert (pager.statuses, pager.open) == ([400, 202, 202], {})
+
+
+def test_an_old_trigger_is_not_sent_again_when_several_notifiers_are_renamed(box, web, pager):
+    broken, fixed = web(Answer(status=500)), web()
+    box.config(SWITCH, pager.table, notifier("chat", broken.url))
+    for answer in ("down", "up"):
+        box.write("answer", answer)
+        box.run("--act")
+    renamed = pager.table.replace("[notify.pager]", '[notify.duty]\ntimeout = "1m"')
+    box.config(SWITCH, renamed, notifier("room", fixed.url))
+    box.run("--act")
+    assert pager.statuses == [202, 202]
+    assert [asked.json["event"] for asked in fixed.asked] == ["failed", "recovered"]

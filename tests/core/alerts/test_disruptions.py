@@ -145,13 +145,18 @@ def test_an_ok_does_not_count_again_when_the_failure_after_it_could_not_be_store
     assert not list(box.state.glob("spool/*"))
 
 
-def test_validate_sees_that_a_dependency_would_silence_a_team(box):
-    pay = 'labels.team = "pay"'
-    checks = check("balancer"), check("api", pay, 'depends_on = ["balancer"]')
-    box.config(*checks, notifier("pay", pay))
-    assert "no notifier chooses balancer" in box.cli("validate").stderr
-    box.config(*checks, notifier("pay", pay), notifier("ops"))
-    assert box.cli("validate").stderr == ""
+def test_a_team_hears_only_the_outages_of_a_dependency_also_after_a_rename(alerts):
+    checks = check("balancer"), check("api", 'depends_on = ["balancer"]')
+    alerts.configure(*checks, notifier("old", 'checks = ["api"]'), notifier("ops"))
+    for state in ("degraded", "ok", "failed"):
+        alerts.see(state, "balancer")
+    alerts.deliver()
+    alerts.configure(*checks, notifier("new", 'checks = ["api"]', 'repeat = "1h"'), notifier("ops"))
+    alerts.deliver(after=3601)
+    alerts.see("ok", "balancer")
+    alerts.deliver()
+    assert alerts.told("old") == ["balancer failed"]
+    assert alerts.told("new") == ["balancer reminder", "balancer recovered"]
 
 
 def test_a_bug_in_saving_results_silences_no_alert_and_fails_the_dead_man_ping(alerts, monkeypatch):

@@ -111,3 +111,20 @@ def test_a_cause_two_steps_up_reaches_its_alert_after_at_the_pace_of_one_cron_li
         box.run("--act", "--due")
         put(box, root="down", parent="down", child="down")
     assert told(chat) == [("root", "failed")]
+
+
+def test_whoever_chose_a_check_that_is_held_back_is_told_of_the_cause(box, web):
+    team, others, watcher = web(), web(), web()
+    put(box, root="up", parent="up", child="up", other="up")
+    checks = check("root"), check("parent", 'depends_on = ["root"]'), child("child"), check("other")
+    box.config(
+        *checks,
+        notifier("team", team.url, 'checks = ["child"]'),
+        notifier("others", others.url, 'checks = ["other"]'),
+        notifier("watcher", watcher.url, 'checks = ["child"]', kind="deadman"),
+    )
+    for answer in ("up", "down", "up"):
+        put(box, root=answer)
+        box.run("--act")
+    assert (told(team), told(others)) == ([("root", "failed"), ("root", "recovered")], [])
+    assert [asked.path for asked in watcher.asked] == ["/", "/fail", "/"]
