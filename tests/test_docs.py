@@ -157,6 +157,21 @@ def test_the_python_kind_works_as_written(box):
     assert box.verdicts() == {"queue": "ok/passed"}
 
 
+@pytest.mark.parametrize(
+    ("unit", "container", "verdict"),
+    [
+        ("echo active", "echo running", "ok/passed"),
+        ("echo inactive; exit 3", "echo exited", "failed/rule_matched"),
+        ("echo activating; exit 3", "echo created", "could_not_run/unexpected_output"),
+    ],
+)
+def test_the_checks_of_a_unit_and_a_container_work_as_written(box, unit, container, verdict):
+    box.tool("systemctl", unit)
+    box.tool("docker", f'[ "$3" = "{{{{.State.Status}}}}" ] && {container}')
+    box.config(blocks(ROOT / "docs/kinds/command.md", "toml")[-1])
+    assert box.verdicts() == {"nginx": verdict, "web": verdict}
+
+
 def test_the_plugin_guide_works_as_written(box):
     guide = ROOT / "docs/plugins.md"
     space, unit, queue, reporter, notifier, *tests = blocks(guide, "python")

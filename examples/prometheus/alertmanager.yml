@@ -8,7 +8,7 @@ route:
       receiver: pager
 
 inhibit_rules:
-  # What an old textfile says about a check is no news.
+  # A stale textfile suppresses its checks' could-not-run and degraded alerts.
   - source_matchers: ['alertname = "HealthkitResultStale"']
     target_matchers: ['alertname =~ "HealthkitCheck(CouldNotRun|Degraded)"']
     equal: [job, instance, check]
