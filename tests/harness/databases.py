@@ -121,10 +121,10 @@ class Redis:
         return _output([need("redis-cli"), "-p", str(self.port), *command], env=environment)
 
     @contextlib.contextmanager
-    def running(self, authority):
+    def running(self, authority, *settings):
         chain, key = authority.issue()
         server = [need("redis-server"), "--bind", "127.0.0.1", "--port", str(self.port)]
         server += ["--requirepass", PASSWORD, "--save", "", "--tls-port", str(self.tls_port)]
         server += ["--tls-cert-file", chain, "--tls-key-file", key, "--tls-auth-clients", "no"]
-        with running(server, lambda: accepts(self.port), cwd=os.path.dirname(chain)):
+        with running([*server, *settings], lambda: accepts(self.port), cwd=os.path.dirname(chain)):
             yield self

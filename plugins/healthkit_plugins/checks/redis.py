@@ -1,6 +1,9 @@
 """Send a command to Redis or Valkey, and judge the reply."""
 
+import asyncio
+import contextlib
 import json
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,6 +12,7 @@ from yarl import URL
 
 import healthkit
 from healthkit import net
+from healthkit_plugins.network.deadlines import cutoff
 from healthkit_plugins.network.drivers import require_driver
 from healthkit_plugins.network.expiry import Chain
 
@@ -50,6 +54,10 @@ class Options:
             raise ValueError("ca_file needs a url with rediss://")
         return url
 
+    @property
+    def is_ping(self) -> bool:
+        return [str(word).upper() for word in self.command] == ["PING"]
+
 
 @healthkit.hookimpl
 def healthkit_describe_check() -> healthkit.Kind:
@@ -71,11 +79,23 @@ async def healthkit_run_check(options: Options, context: healthkit.Context) -> h
         if (database := url.path.strip("/")) not in ("", "0"):
             await _ask(stream, ["SELECT", database])
         reply = await _ask(stream, list(map(str, options.command)))
+        info = await _info(stream, context) if options.is_ping and reply == "PONG" else {}
     measurements = Chain(stream.certificates).measurements()
     if isinstance(reply, int):
         measurements["value"] = reply
     text = reply if isinstance(reply, str) else json.dumps(reply, ensure_ascii=False, default=str)
-    return healthkit.Output(text, measurements=measurements)
+    return healthkit.Output(text, measurements=measurements, details=info)
+
+
+async def _info(stream: net.Stream, context: healthkit.Context) -> dict[str, str]:
+    """The fields of INFO and CLUSTER INFO. A proxy, or a user without the right, gives none."""
+    text = ""
+    with contextlib.suppress(healthkit.Fault, TimeoutError):
+        async with asyncio.timeout_at(cutoff(context)):
+            text = str(await _ask(stream, ["INFO"]))
+            if "cluster_enabled:1" in text:
+                text += str(await _ask(stream, ["CLUSTER", "INFO"]))
+    return dict(re.findall(r"^(\w+):(\S*)", text, re.MULTILINE))
 
 
 async def _ask(stream: net.Stream, command: list[str]) -> Any:
@@ -103,10 +123,42 @@ async def _ask(stream: net.Stream, command: list[str]) -> Any:
 async def healthkit_validate_output(
     check: healthkit.Check, options: Options, output: healthkit.Output
 ) -> healthkit.Verdict | None:
+    if verdict := _judge_info(output.details or {}):
+        return verdict
     if check.ok_if:
         return None
     # Other servers also greet with a line that starts with "+".
-    if [str(word).upper() for word in options.command] == ["PING"] and output.stdout != "PONG":
+    if options.is_ping and output.stdout != "PONG":
         problem = f'PING got "{healthkit.quote(output)}", not PONG'
         return healthkit.Verdict("unexpected_output", problem, fallback=True)
-    return healthkit.Verdict("passed", f"{options.command[0]} was answered")
+    but = ", but INFO was not" if options.is_ping and not output.details else ""
+    return healthkit.Verdict("passed", f"{options.command[0]} was answered{but}")
+
+
+def _judge_info(info: dict[str, str]) -> healthkit.Verdict | None:
+    """What a PONG hides. A server that is loading, or cannot save, refuses PING itself."""
+    if info.get("cluster_state") == "fail":
+        return healthkit.Verdict("server_error", "its cluster is down")
+    if info.get("master_link_status") == "down":
+        stale = "this replica has no link to its master, so its data is stale"
+        return healthkit.Verdict("server_error", stale, healthkit.State.DEGRADED)
+    if info.get("role") != "master":
+        return None
+    if info.get("min_slaves_good_slaves") == "0":
+        return healthkit.Verdict("server_error", "it refuses writes: no replica is in step")
+    if _is_out_of_memory(info):
+        full = "it refuses writes: it is over maxmemory, and may evict no key"
+        return healthkit.Verdict("server_error", full)
+    return None
+
+
+def _is_out_of_memory(info: dict[str, str]) -> bool:
+    """A cache is often a little over its limit, and makes room at the next write."""
+    limit, used, not_counted = (
+        int(info[key]) if info.get(key, "").isdecimal() else 0
+        for key in ("maxmemory", "used_memory", "mem_not_counted_for_evict")
+    )
+    policy = info.get("maxmemory_policy", "")
+    has_expiring_keys = any(re.search("expires=[1-9]", value) for value in info.values())
+    cannot_evict = policy == "noeviction" or ("volatile" in policy and not has_expiring_keys)
+    return cannot_evict and 0 < limit < used - not_counted

@@ -1,7 +1,10 @@
 import pytest
 
+from harness.basics import eventually, unused_port
 from harness.databases import PASSWORD, Redis
 from harness.network import check, refusal, verdict, wait_for_hang_up
+
+EXPIRING = ", 'EX', 999"
 
 
 @pytest.fixture(scope="module")
@@ -41,11 +44,57 @@ def test_a_mistake_of_the_check_is_no_outage(redis):
     assert verdict(ask(redis, url=f"{redis.url}/999")) == "could_not_run/usage_error"
 
 
-def test_a_server_that_is_out_of_memory_has_failed(redis):
-    redis.ask("CONFIG", "SET", "maxmemory", "1")
-    result = ask(redis, "SET", "healthkit", "1")
-    redis.ask("CONFIG", "SET", "maxmemory", "0")
-    assert verdict(result) == "failed/server_error"
+@pytest.mark.parametrize(
+    ("policy", "expiry", "wanted"),
+    [
+        ("noeviction", EXPIRING, "failed/server_error"),
+        ("volatile-lru", "", "failed/server_error"),
+        ("volatile-lru", EXPIRING, "ok/passed"),
+        ("allkeys-lru", "", "ok/passed"),
+    ],
+)
+def test_a_full_server_has_failed_unless_it_can_evict(authority, policy, expiry, wanted):
+    with Redis().running(authority) as server:
+        server.ask("CONFIG", "SET", "maxmemory", "4mb", "maxmemory-policy", policy)
+        assert ask(server)
+        write = f"redis.call('SET', n, string.rep('x', 9999){expiry})"
+        server.ask("EVAL", f"for n = 1, 999 do {write} end", "0")
+        assert verdict(ask(server)) == verdict(ask(server, "SET", "one", "more")) == wanted
+        assert verdict(ask(server, ok_if={"equals": "PONG"})) == wanted
+
+
+def test_a_pong_does_not_hide_that_writes_are_refused(authority, tmp_path):
+    with Redis().running(authority) as server:
+        server.ask("CONFIG", "SET", "min-replicas-to-write", "1")
+        assert verdict(ask(server)) == "failed/server_error"
+    with Redis().running(authority, "--dir", tmp_path, "--save", "3600 1") as server:
+        tmp_path.rmdir()
+        server.ask("BGSAVE")
+        eventually(lambda: "bgsave_status:err" in server.ask("INFO"))
+        assert verdict(ask(server)) == "failed/server_error"
+        server.ask("CONFIG", "SET", "stop-writes-on-bgsave-error", "no")
+        assert ask(server)
+
+
+def test_a_replica_without_its_master_is_degraded(authority, closed_port):
+    with Redis().running(authority, "--replicaof", "127.0.0.1", str(closed_port)) as server:
+        assert verdict(ask(server)) == "degraded/server_error"
+
+
+def test_a_cluster_that_is_down_has_failed(authority, tmp_path):
+    cluster = ("--cluster-enabled", "yes", "--cluster-port", str(unused_port()), "--dir", tmp_path)
+    with Redis().running(authority, *cluster) as server:
+        assert verdict(ask(server)) == "failed/server_error"
+        server.ask("CLUSTER", "ADDSLOTSRANGE", "0", "16383")
+        eventually(lambda: ask(server))
+
+
+def test_a_pong_passes_where_info_is_not_answered(redis, raw):
+    redis.ask("ACL", "SETUSER", "pinger", "on", ">made-up-pinger", "+ping")
+    result = check("redis", url=redis.url.replace("//", "//pinger:made-up-pinger@"))
+    assert result and "INFO was not" in result.message
+    proxy = raw(lambda connection: (connection.sendall(b"+PONG\r\n"), wait_for_hang_up(connection)))
+    assert check("redis", url=f"redis://{proxy.address}", timeout=4)
 
 
 def test_tls_is_verified(redis, authority):
