@@ -7,6 +7,7 @@ import pytest
 from harness.basics import eventually
 from harness.databases import PASSWORD, MariaDb, Postgres
 from harness.network import check, refusal, verdict, wait_for_hang_up
+from healthkit_plugins.checks import sql
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +62,22 @@ def tells_logins_from_outages(server, private):
     assert verdict(ask(server, url=server.url.replace("app@", "limited@"))) == "failed/server_error"
 
 
-def verifies_only_if_asked(server, authority):
+def keeps_the_password_from_a_public_address(server, says):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sql, "_is_public", lambda address: True)
+        result = ask(server)
+        assert verdict(result) == "could_not_run/no_evidence" and says in result.message
+        assert ask(server, url=f"{server.url}?sslmode=prefer")
+        assert check("sql", url=server.url).reason == "logged_out"  # there is none to lose
+
+
+def verifies_if_asked_or_public(server, authority):
+    keeps_the_password_from_a_public_address(server, "set ca_file")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sql, "_is_public", lambda address: True)
+        patch.setenv("SSL_CERT_FILE", authority.root)
+        assert ask(server)
+    assert ask(server)
     assert ask(server, ca_file=authority.root)
     assert ask(server, url=f"{server.url}?sslmode=require")
     assert ask(server, url=f"{server.url}?sslmode=disable")
@@ -97,11 +113,12 @@ def test_postgres(postgres, authority):
     upgrade = {"host": f"127.0.0.1:{postgres.port}", "starttls": "postgres"}
     assert verdict(check("tls", **upgrade)) == "failed/unexpected_output"
     assert ask(postgres, url=f"{postgres.url}?sslmode=require").reason == "unexpected_output"
+    keeps_the_password_from_a_public_address(postgres, "offers no TLS")
     postgres.configure("ssl", "on")
     assert check("tls", ca_file=authority.root, **upgrade)
     secured = "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()"
     assert ask(postgres, secured, ok_if={"json": "[0].ssl"})
-    verifies_only_if_asked(postgres, authority)
+    verifies_if_asked_or_public(postgres, authority)
 
 
 def test_mariadb(mariadb, authority, tmp_path):
@@ -117,7 +134,7 @@ def test_mariadb(mariadb, authority, tmp_path):
     assert not (tmp_path / "made").exists()
     assert ask(mariadb, "SELECT @@tx_read_only AS r").measurements == {"r": 1}
     tells_logins_from_outages(mariadb, "other.private")
-    verifies_only_if_asked(mariadb, authority)
+    verifies_if_asked_or_public(mariadb, authority)
     assert ask(mariadb, unix_socket=f"{mariadb.folder}/socket")
     assert ask(mariadb, "SHOW STATUS LIKE 'Ssl_version'", ok_if={"contains": "TLS"})
     endless = "SELECT * FROM seq_1_to_1000000000000"
@@ -129,6 +146,12 @@ def test_mariadb(mariadb, authority, tmp_path):
     assert verdict(cut_short) == "failed/timeout"
     active = "SELECT count(*) FROM information_schema.processlist WHERE user = 'app'"
     eventually(lambda: mariadb.ask(active) == "0")
+
+
+def test_only_an_address_on_the_internet_is_public():
+    near = ("127.0.0.1", "::1", "10.0.0.5", "172.18.0.2", "100.64.0.9", "fd00::5", "fe80::1%2")
+    assert not any(map(sql._is_public, near))
+    assert all(map(sql._is_public, ("11.0.0.1", "2a00::1")))
 
 
 def test_sqlite(here):

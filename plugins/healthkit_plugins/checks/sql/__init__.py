@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import ipaddress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import healthkit
 from healthkit import net
 from healthkit_plugins.checks.sql.rows import Rows
+from healthkit_plugins.checks.sql.servers import NoTls
 from healthkit_plugins.checks.sql.urls import Database, read_database
 from healthkit_plugins.network.drivers import require_driver
 
@@ -79,9 +81,34 @@ async def healthkit_run_check(
     if may_write or not _READS.found_in(options.query):
         problem = "query must only read, and start with SELECT, WITH, SHOW or the like"
         raise healthkit.Fault("usage_error", problem)
+    if not database.path:
+        database = database._replace(addresses=await net.lookup(context, database.host))
+    if must_verify := _password_is_at_risk(database):
+        database = database._replace(tls=net.Tls(server_name=database.host), requires_tls=True)
     rows = Rows(check.max_output)
-    await backend.read(database, options.query, rows, context)
+    try:
+        await backend.read(database, options.query, rows, context)
+    except healthkit.Fault as fault:
+        # The user did not ask for this, so it is no evidence against the server.
+        if must_verify and (isinstance(fault, NoTls) or fault.reason == "certificate"):
+            fix = "to send it to a public address all the same, add ?sslmode=prefer to url"
+            problem = f"the password was not sent: {fault.message}; {fix}"
+            raise healthkit.Fault("no_evidence", problem) from None
+        raise
     return rows.output()
+
+
+def _password_is_at_risk(database: Database) -> bool:
+    """Anyone on the way to a public address could pose as the server, and ask for the password.
+
+    On loopback and private networks, servers mostly have no certificate or a self-signed one.
+    """
+    is_public = any(map(_is_public, database.addresses))
+    return bool(database.password) and is_public and not database.has_tls_mode
+
+
+def _is_public(address: str) -> bool:
+    return ipaddress.ip_address(address).is_global
 
 
 @healthkit.hookimpl

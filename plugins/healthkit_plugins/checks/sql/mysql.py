@@ -16,7 +16,7 @@ from pymysql.converters import conversions
 import healthkit
 from healthkit import net
 from healthkit_plugins.checks.sql.rows import Rows
-from healthkit_plugins.checks.sql.servers import connect, milliseconds_left
+from healthkit_plugins.checks.sql.servers import NoTls, connect, milliseconds_left
 from healthkit_plugins.checks.sql.urls import Database
 from healthkit_plugins.network.hosts import socket_address
 
@@ -108,7 +108,7 @@ def _offers_tls(line: socket.socket, database: Database) -> bool:
         problem = f"{database.peer} did not answer as MySQL does"
         raise healthkit.Fault("unexpected_output", problem) from None
     if database.requires_tls and not flags & _OFFERS_TLS:
-        raise healthkit.Fault("unexpected_output", f"{database.peer} offers no TLS")
+        raise NoTls("unexpected_output", f"{database.peer} offers no TLS")
     return bool(flags & _OFFERS_TLS)
 
 

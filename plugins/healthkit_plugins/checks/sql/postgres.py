@@ -9,7 +9,7 @@ import asyncpg
 import healthkit
 from healthkit import net
 from healthkit_plugins.checks.sql.rows import Rows
-from healthkit_plugins.checks.sql.servers import connect, milliseconds_left
+from healthkit_plugins.checks.sql.servers import NoTls, connect, milliseconds_left
 from healthkit_plugins.checks.sql.urls import Database
 
 _LARGEST_BATCH = 256
@@ -58,7 +58,7 @@ async def _open(database: Database, address: str, tls: ssl.SSLContext | None) ->
             return await _log_in(database, address, None)
         if has_no_tls:
             problem = f"{database.peer} offers no TLS, or is not PostgreSQL"
-            raise healthkit.Fault("unexpected_output", problem) from None
+            raise NoTls("unexpected_output", problem) from None
         raise
 
 

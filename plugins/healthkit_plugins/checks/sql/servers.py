@@ -12,13 +12,16 @@ from healthkit_plugins.network.deadlines import cutoff, share
 T = TypeVar("T")
 
 
+class NoTls(healthkit.Fault):
+    """TLS is required, and the server does not offer it."""
+
+
 async def connect(
     database: Database, open_at: Callable[[str], Awaitable[T]], context: healthkit.Context
 ) -> T:
     """Try each address of the host in turn, or the Unix socket, until one answers."""
     peer, faults = database.peer, []
-    addresses = [peer] if database.path else await net.lookup(context, database.host)
-    until = cutoff(context)
+    addresses, until = database.addresses or [peer], cutoff(context)
     for tried, address in enumerate(addresses):
         try:
             async with asyncio.timeout_at(share(until, len(addresses) - tried)):

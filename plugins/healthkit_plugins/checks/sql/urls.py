@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -37,6 +38,10 @@ class Database(NamedTuple):
     name: str | None = None
     tls: net.Tls | None = None
     requires_tls: bool = False
+    has_tls_mode: bool = False
+    """The user has chosen what `tls` is, with `sslmode` or `ca_file`."""
+    addresses: Sequence[str] = ()
+    """What `host` was looked up to."""
 
     @property
     def peer(self) -> str:
@@ -56,8 +61,8 @@ def read_database(text: str, ca_file: Path | None, unix_socket: Path | None) -> 
     url = net.read_url(text, schemes=tuple(_SERVERS))
     if unknown := [key for key in url.query if key not in ("sslmode", "ssl-mode", *_IGNORED)]:
         raise ValueError(f"url has the parameter {unknown[0][:40]!r}, but only sslmode is read")
-    mode = url.query.get("sslmode") or url.query.get("ssl-mode") or "prefer"
-    if (mode := mode.lower().replace("_", "-")) not in _TLS_MODES:
+    chosen = url.query.get("sslmode") or url.query.get("ssl-mode")
+    if (mode := (chosen or "prefer").lower().replace("_", "-")) not in _TLS_MODES:
         raise ValueError("sslmode in url must be disable, prefer, require or verify-full")
     if ca_file and (unix_socket or not _TLS_MODES[mode]):
         raise ValueError("ca_file needs TLS, which sslmode=disable and unix_socket turn off")
@@ -68,4 +73,4 @@ def read_database(text: str, ca_file: Path | None, unix_socket: Path | None) -> 
         return found
     required, verify = (True, True) if ca_file else wanted
     tls = net.Tls(ca_file, verify=verify, server_name=host)
-    return found._replace(tls=tls, requires_tls=required)
+    return found._replace(tls=tls, requires_tls=required, has_tls_mode=bool(chosen or ca_file))
