@@ -3,6 +3,7 @@
 import email.message
 import http.cookiejar
 import ipaddress
+import re
 import types
 import urllib.request
 from typing import Any
@@ -22,8 +23,10 @@ def with_cookies(asked: Request, session: Session) -> Request:
     jar = http.cookiejar.CookieJar()
     for url, values in session.cookies:
         headers = email.message.Message()
+        # The jar never sends back a cookie whose domain has no dot, such as localhost.
+        dotless = rf"(?i);\s*domain=\.?(?![^;]*\.){re.escape(url.raw_host or '')}\s*(?=;|$)"
         for value in values:
-            headers["Set-Cookie"] = value
+            headers["Set-Cookie"] = re.sub(dotless, "", value)
         answer: Any = types.SimpleNamespace(info=lambda headers=headers: headers)
         jar.extract_cookies(answer, _for_the_jar(url))
     request = _for_the_jar(asked.url)

@@ -193,3 +193,17 @@ def test_a_saved_value_cannot_have_the_name_of_a_variable(box, before, within):
     step = 'before = [{ url = "a.test", save.id.json = "id" }]'
     box.config(f'{before}\n[checks.it]\nkind = "http"\nurl = "a.test/{{id}}"\n{step}\n{within}')
     assert "before: save.id has the name of a variable" in box.cli("validate").stderr
+
+
+@pytest.mark.parametrize("save", [{"token": {"json": "n"}}, {"t": {"header": "X-Auth"}}])
+def test_a_saved_credential_is_masked_however_short(web, save):
+    value = {"token": "q7z", "t": "z9q"}[next(iter(save))]
+    server = web(Answer({"n": value}, headers={"X-Auth": value}), Answer(f"not {value}", 500))
+    assert '"not ***"' in get(server.url, before=[{"url": server.url, "save": save}]).message
+
+
+def test_a_cookie_may_name_a_host_without_a_dot(web):
+    server = web(Answer(headers={"Set-Cookie": "s=1; Domain=localhost; Path=/"}), Answer())
+    url = server.url.replace("127.0.0.1", "localhost")
+    assert get(url, before=[{"url": url}])
+    assert server.asked[1].headers["cookie"] == "s=1"

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, field
 
 import healthkit
+from healthkit import net
 from healthkit_plugins.checks.http.requests import (
     Prepared,
     named_in_faults,
@@ -17,7 +18,6 @@ from healthkit_plugins.checks.http.verdicts import raise_unless_passed, seen_in
 
 _ANY_2XX = healthkit.Rules({})
 _ANY_2XX_OR_3XX = healthkit.Rules({"status": "200-399"})
-# To mask an id such as 1 would blot out that digit in the messages of every check.
 _SHORTEST_SECRET = 4
 
 
@@ -111,11 +111,7 @@ async def _run_step(
     seen = seen_in(asked, response, output, context)._replace(has_credential=True)
     # Before anything is quoted, so that the values are masked in this answer too.
     found = {name: save.find(output) for name, save in step.save.items()}
-    secrets = {
-        name: healthkit.Secret(value, public=len(value) < _SHORTEST_SECRET)
-        for name, value in found.items()
-        if value
-    }
+    secrets = {name: _secret(name, step.save[name], text) for name, text in found.items() if text}
     # A login form is where a step that saves its hidden field means to go.
     seen = seen._replace(at_login=seen.at_login and not (found and all(found.values())))
     output = dataclasses.replace(output, details=seen, placeholders=revealed(saved))
@@ -126,3 +122,9 @@ async def _run_step(
         problem = f"the answer from {response.peer} has nothing for save.{missing[0]}"
         raise healthkit.Fault("unexpected_output", problem)
     return secrets
+
+
+def _secret(name: str, save: Save, value: str) -> healthkit.Secret:
+    """To mask an id such as 1 would hide that digit in the messages of every check."""
+    is_credential = net.is_credential(f"{name} {save.json} {save.header}")
+    return healthkit.Secret(value, public=len(value) < _SHORTEST_SECRET and not is_credential)
