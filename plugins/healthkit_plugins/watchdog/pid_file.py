@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+import time
 from pathlib import Path
 
 import msgspec
@@ -12,6 +13,8 @@ from healthkit import Fault
 # Some file systems keep whole seconds, so a file can seem older than the process that wrote it.
 _COARSEST_TIME = 1.0
 _SAME_MOMENT = 0.005
+# The kernel rounds the start of a process down to this.
+_TICK = 0.01
 
 
 class Process(msgspec.Struct, frozen=True):
@@ -42,14 +45,22 @@ class PidRecord(msgspec.Struct, frozen=True):
 
     @property
     def started_at(self) -> float:
-        """When the process started, which is no later than its file. 0 if it was never seen."""
-        import psutil
-
+        """The latest that the process can have started. 0 if it was never seen."""
         born = self.process.born
-        return 0.0 if born is None else min(psutil.boot_time() + born, self.written_at)
+        if born is None:
+            return 0.0
+        return min(time.time() - since_boot() + born + _TICK, self.written_at)
 
     def gone(self, path: Path) -> str:
         return f"process {self.process.pid}, which {path.name} named, is gone"
+
+
+def since_boot() -> float:
+    if hasattr(time, "CLOCK_BOOTTIME"):  # Linux gives the time of its boot only to the second
+        return time.clock_gettime(time.CLOCK_BOOTTIME)
+    import psutil
+
+    return time.time() - psutil.boot_time()
 
 
 def find(pid: int) -> Process:
@@ -102,11 +113,8 @@ def read(path: Path, known: PidRecord | None = None) -> PidRecord | None:
         return known  # whoever else has that id by now is a stranger
     process = find(int(text))
     is_known = known is not None and known.process.is_same(process)
-    if (
-        process.born
-        and not is_known
-        and psutil.boot_time() + process.born > written_at + _COARSEST_TIME
-    ):
+    is_younger = process.born and psutil.boot_time() + process.born > written_at + _COARSEST_TIME
+    if is_younger and not is_known:
         raise Fault(
             "no_evidence",
             f"process {process.pid} seems younger than {path}: either another program has its id "

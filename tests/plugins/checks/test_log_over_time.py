@@ -306,3 +306,25 @@ def test_without_a_store_it_judges_only_what_needs_no_memory(watched):
         watched.configure(CHECK, more)
         watched.say(line)
         assert watched.look() == verdict
+
+
+def test_a_dead_marker_from_just_before_the_process_started_is_not_its_own(watched):
+    watched.configure(CHECK, 'pid_file = "host.pid"')
+    watched.say("[host] shutdown")
+    written = (watched.folder / "host.log").stat().st_mtime
+    eventually(lambda: watched.box.write("now", "x").stat().st_mtime > written)
+    watched.box.write("host.pid", f"{watched.box.start('sleep', '120').pid}\n")
+    assert watched.look() == "could_not_run/no_evidence"
+    watched.say("[host] giving up")
+    assert watched.look() == "failed/dead_marker"
+
+
+@pytest.mark.parametrize(
+    ("age", "wanted"), [(3600, "could_not_run/no_evidence"), (0, "failed/dead_marker")]
+)
+def test_a_first_look_dates_a_dead_marker_by_its_line_if_others_follow(watched, age, wanted):
+    watched.configure(CHECK, 'pid_file = "host.pid"')
+    watched.box.write("host.pid", f"{watched.box.start('sleep', '120').pid}\n")
+    when = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() - age))
+    watched.say(f"{when} [host] giving up\n[host] loading")
+    assert watched.look() == watched.look() == wanted

@@ -151,7 +151,7 @@ class _Look:
             if not log.continues(log.mark):
                 raise Truncated
             marker, unfinished = (
-                doubted(each, log, record, bool(others), handover)
+                doubted(each, log, record, bool(others), handover, old.position is None)
                 for each in (position.marker, position.unfinished)
             )
         position = replace(position, marker=marker, unfinished=unfinished)

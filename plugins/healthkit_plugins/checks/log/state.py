@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from healthkit import Context
+from healthkit import Context, read_time
 from healthkit_plugins.checks.log.following import Marker, Position
 from healthkit_plugins.checks.log.reading import Bookmark, LogFile, opened
 from healthkit_plugins.watchdog.pid_file import PidRecord, Process
@@ -16,8 +16,6 @@ from healthkit_plugins.watchdog.pid_file import PidRecord, Process
 STATE_KEY = "log"
 HANDOVER_KEY = "log handover"
 _MOST_PREDECESSORS = 16
-# A process's start is known to a second, and so is a file's time on some file systems.
-_COARSEST_TIMES = 2.0
 
 
 class Handover(msgspec.Struct, frozen=True):
@@ -96,6 +94,7 @@ def doubted(
     current: PidRecord | None,
     others: bool,
     handover: Handover | None,
+    is_first_look: bool,
 ) -> Marker | None:
     """The marker, with the reason why it may be a predecessor's if there is one."""
     if not marker or marker.says != "dead" or marker.doubt:
@@ -104,9 +103,17 @@ def doubted(
         return replace(marker, doubt="was written before the last restart")
     if others and marker.pid is None:
         return replace(marker, doubt="may be from the process that pid_file named before")
-    if current and marker.pid is None and marker.written_at + _COARSEST_TIMES < current.started_at:
+    if current and marker.pid is None and _latest(marker, log, is_first_look) < current.started_at:
         return replace(marker, doubt="is older than the process in pid_file")
     return marker
+
+
+def _latest(marker: Marker, log: LogFile, is_first_look: bool) -> float:
+    """The file's time may be that of a successor's lines, which no earlier look has told apart."""
+    is_followed = is_first_look and not log.is_last_line(marker.offset or 0)
+    if is_followed and (on_its_line := read_time(marker.line, search=True)):
+        return min(marker.written_at, on_its_line + 1)  # it may be cut to the second
+    return marker.written_at
 
 
 def _precedes(marker: Marker, log: LogFile, end: Bookmark | None) -> bool:
