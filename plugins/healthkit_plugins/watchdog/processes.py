@@ -39,11 +39,11 @@ async def until(condition: Callable[[], object], seconds: float) -> bool:
     return True
 
 
-def oldest_first(rows: Iterable[ProcessInfo]) -> list[Process]:
+def oldest_first(pids: Iterable[int]) -> list[Process]:
     found = []
-    for row in rows:
+    for pid in pids:
         with contextlib.suppress(Fault):
-            found.append(pid_file.find(row.pid))
+            found.append(pid_file.find(pid))
     return sorted((each for each in found if each.born), key=lambda each: (each.born, each.pid))
 
 
@@ -51,7 +51,7 @@ def group_of(leader: int, tag: str | None = None) -> list[Process]:
     """The members of a process group. `tag` tells it from a later group with the same id."""
     members = [row for row in Context.processes().values() if row.group == leader]
     is_ours = tag is None or any(row.environment.get(TAG_VARIABLE) == tag for row in members)
-    return oldest_first(members) if leader and is_ours else []
+    return oldest_first(row.pid for row in members) if leader and is_ours else []
 
 
 def detached_by(launch: Launch) -> tuple[list[Process], list[Process]]:
@@ -61,8 +61,8 @@ def detached_by(launch: Launch) -> tuple[list[Process], list[Process]]:
     tagged = [row for row in young if row.environment.get(TAG_VARIABLE) == launch.tag]
     # Several sessions are something like tmux, whose server will come to hold other people's work.
     if len({row.session for row in tagged}) == 1:
-        return oldest_first(tagged), []
-    return [], oldest_first(tagged or _new_daemons(young, table, launch.at))
+        return oldest_first(row.pid for row in tagged), []
+    return [], oldest_first(row.pid for row in tagged or _new_daemons(young, table, launch.at))
 
 
 def _new_daemons(

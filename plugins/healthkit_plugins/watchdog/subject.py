@@ -137,7 +137,7 @@ class Subject:
             return None
         options, record = self.check.options, self.try_read()
         named = record.process.pid if record and record.process.is_running() else None
-        found = [] if options.pid_file else [row.pid for row in process.find(options).members]
+        found = [] if options.pid_file else process.find(options).members
         # One that the check used to find may have been a worker of the process in the file.
         is_healthy = named in found or self.past.counted != self.wanted
         if reason == "process_gone" and named and is_healthy:

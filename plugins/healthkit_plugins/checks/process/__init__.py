@@ -11,7 +11,7 @@ import msgspec
 
 import healthkit
 from healthkit import Fault, Output, Verdict
-from healthkit_plugins.checks.process.finding import Found, find
+from healthkit_plugins.checks.process.finding import Found, find, find_one
 from healthkit_plugins.checks.process.usage import measure
 from healthkit_plugins.watchdog import pid_file
 from healthkit_plugins.watchdog.pid_file import PidRecord
@@ -76,7 +76,7 @@ async def healthkit_run_check(
     context.note(f"look for a {options.wanted()}")
     if not options.pid_file:
         max_age = min(check.interval, _LONGEST_SHARED_SCAN)
-        return await asyncio.to_thread(_look, check.name, options, None, max_age)
+        return await asyncio.to_thread(lambda: _output(check, options, _scan(options, max_age)))
     key, known = f"{_KEY} {options.pid_file}", None
     with contextlib.suppress(Fault):  # without it, less can be known, and `require` says so
         known = msgspec.convert(await context.recall(key), PidRecord | None)
@@ -84,24 +84,23 @@ async def healthkit_run_check(
     if record != known:
         with contextlib.suppress(Fault):
             await context.remember(key, msgspec.to_builtins(record))
-    return await asyncio.to_thread(_look, check.name, options, record, _LONGEST_SHARED_SCAN)
+    return await asyncio.to_thread(
+        lambda: _output(check, options, find_one(options, record.process))
+    )
 
 
-def _look(check: str, options: Options, record: PidRecord | None, max_age: float) -> Output:
-    found = _find(options, record, max_age)
-    if not options.allows(len(found.leaders)):  # a shared scan may have missed an `exec`
-        found = _find(options, record, 0)
+def _scan(options: Options, max_age: float) -> Found:
+    """A shared scan may have missed an `exec`, so a failure is confirmed with a fresh one."""
+    found = find(options, max_age)
+    return found if options.allows(len(found.leaders)) else find(options)
+
+
+def _output(check: healthkit.Check, options: Options, found: Found) -> Output:
     count = len(found.leaders)
     if found.incomplete and (count < options.min or not count):
         hidden = "the processes of other users are hidden from this one"
         raise Fault("no_evidence", f"{_counted(count, options)}, but {hidden}")
-    return Output(measurements={"count": count, **measure(check, found)})
-
-
-def _find(options: Options, record: PidRecord | None, max_age: float) -> Found:
-    if record and not record.process.is_running():
-        return Found()
-    return find(options, max_age, record.process.pid if record else None)
+    return Output(measurements={"count": count, **measure(check.name, found)})
 
 
 @healthkit.hookimpl

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from healthkit import Context, Pattern, ProcessInfo
 from healthkit_plugins.users import user_id
+from healthkit_plugins.watchdog.pid_file import Process
 
 if TYPE_CHECKING:
     from healthkit_plugins.checks.process import Options
@@ -34,27 +35,34 @@ _reading = threading.Lock()
 
 @dataclass
 class Found:
-    leaders: Sequence[ProcessInfo] = ()
-    """The matches whose parent is none."""
-    members: Sequence[ProcessInfo] = ()
-    """All matches."""
+    leaders: Sequence[int] = ()
+    """The ids of the matches whose parent does not match."""
+    members: Sequence[int] = ()
+    """The ids of all matches."""
     incomplete: bool = False
     """There may be more, which this user cannot see."""
 
 
-def find(options: "Options", max_age: float = 0, pid: int | None = None) -> Found:
-    """The processes that the options describe, or the one with this id."""
+def find(options: "Options", max_age: float = 0) -> Found:
+    """The processes that `name` or `match` describes."""
     uid, table = user_id(options.user), Context.processes(max_age)
-    if pid is None:
-        with _reading:
-            rows = [row for row in table.values() if _matches(options, row)]
-        rows = [row for row in rows if not _is_ours(row, table)]
-    else:
-        rows = [table[pid]] if pid in table and pid != os.getpid() else []
-    members = {row.pid: row for row in rows if _still_runs(row, uid)}
-    leaders = [row for row in members.values() if row.parent not in members]
-    may_be_short = pid is None and len(leaders) < max(options.min, 1) and uid != os.geteuid()
-    return Found(leaders, list(members.values()), may_be_short and _hides_processes(table))
+    with _reading:
+        rows = [row for row in table.values() if _matches(options, row)]
+    members = {
+        row.pid: row.parent
+        for row in rows
+        if not _is_ours(row, table) and _still_runs(row.pid, uid, row.name)
+    }
+    leaders = [pid for pid, parent in members.items() if parent not in members]
+    may_be_short = len(leaders) < max(options.min, 1) and uid != os.geteuid()
+    return Found(leaders, list(members), may_be_short and _hides_processes(table))
+
+
+def find_one(options: "Options", process: Process) -> Found:
+    """The process of a pid file. That needs no scan."""
+    uid, pid = user_id(options.user), process.pid
+    counts = pid != os.getpid() and process.is_running() and _still_runs(pid, uid)
+    return Found([pid], [pid]) if counts else Found()
 
 
 def _matches(options: "Options", row: ProcessInfo) -> bool:
@@ -112,14 +120,14 @@ def _ancestors(pid: int, table: Table) -> set[int]:
     return found
 
 
-def _still_runs(row: ProcessInfo, uid: int | None) -> bool:
+def _still_runs(pid: int, uid: int | None, name: str | None = None) -> bool:
     """A row from a shared scan may be some seconds old."""
     import psutil
 
     with contextlib.suppress(psutil.Error):
-        process = psutil.Process(row.pid)
+        process = psutil.Process(pid)
         with process.oneshot():
-            is_same = process.status() != psutil.STATUS_ZOMBIE and process.name() == row.name
+            is_same = process.status() != psutil.STATUS_ZOMBIE and name in (None, process.name())
             return is_same and (uid is None or uid in process.uids()[:2])
     return False
 
@@ -134,6 +142,4 @@ def _hides_processes(table: Table) -> bool:
     if not mounts or not re.search(r"hidepid=(?!0|off)", mounts[-1].opts):
         return False
     uid = os.geteuid()
-    return uid != 0 and all(
-        _still_runs(row, uid) or not psutil.pid_exists(row.pid) for row in table.values()
-    )
+    return uid != 0 and all(_still_runs(pid, uid) or not psutil.pid_exists(pid) for pid in table)
