@@ -23,11 +23,10 @@ _hookspec = pluggy.HookspecMarker("healthkit")
 
 @_hookspec(firstresult=True)
 def healthkit_describe_check(options: Any, presets: Mapping[str, Path]) -> Kind | None:
-    """Say what a kind is about. Optional; called for each check when the configuration loads.
+    """Return the `Kind`. Optional; called for each check when the configuration loads.
 
-    A validator can implement it too, to declare the reasons that it adds. A `ValueError` is
-    shown as an error in the configuration. `presets` has the files of the presets that
-    `plugin_dir` and packages add, by name.
+    A validator can use it to declare new reasons. A `ValueError` is a configuration error.
+    `presets` has the preset files from `plugin_dir` and packages, by name.
     """
 
 
@@ -35,8 +34,7 @@ def healthkit_describe_check(options: Any, presets: Mapping[str, Path]) -> Kind 
 def healthkit_review_check(check: Check, options: Any) -> list[str] | None:
     """Return warnings about a whole check, which `validate` and `serve` print. Optional.
 
-    Called when the configuration loads, on the kind's plugin and on each that the check uses. A
-    `ValueError` is shown as an error in the configuration.
+    Called at load, on each plugin that the check uses. A `ValueError` is a configuration error.
     """
 
 
@@ -47,10 +45,9 @@ def healthkit_run_check(
     """Gather evidence, without judging it. Called for each attempt, on the kind's plugin.
 
     Raise `Fault` when the run itself goes wrong. Any other exception is `plugin_error`. At the
-    check's `timeout` an `async def` hook is cancelled, and a `def` hook is left behind.
+    check's `timeout` an `async def` hook is cancelled, and a `def` hook is abandoned.
 
-    A kind that asks several servers can return a dict with each one's `Output` or `Fault`, by its
-    name. Each is judged, and the worst is the result.
+    For several servers, return a dict of each one's `Output` or `Fault`. The worst counts.
     """
     raise NotImplementedError
 
@@ -75,15 +72,14 @@ def healthkit_report_result(
 ) -> None:
     """Publish a result, or act on it. Called on each reporter, for each result, once it is stored.
 
-    `event` is None unless there is one and healthkit may act. An exception is counted and goes to
-    stderr; it changes no result.
+    `event` is set only if there is one and `context.may_act`. An exception is logged and counted.
     """
 
 
 @_hookspec(firstresult=True)
 def healthkit_send_message(options: Any, message: Message, context: Context) -> None:
-    """Send one message, once. Called on a notifier for each try.
+    """Send one message, once. Called on a notifier for each attempt.
 
-    Returning means that it was delivered. Raise `Undelivered` if it was not, or may not have been.
-    Any other exception, or taking longer than the notifier's `timeout`, counts as a lost reply.
+    Return if it was delivered, or raise `Undelivered`. Any other exception, or a timeout, counts as
+    a lost reply.
     """

@@ -51,11 +51,11 @@ def run_check(
     `ConfigError` for a wrong table or hook, and `AssertionError` if a reporter raises.
 
     With `commands`, nothing is really started: it maps a program's name to its answer, and any
-    other program is missing. With `network`, `healthkit.net` connects to nothing: it maps the
-    start of a URL, or `host:port`, to its answer, and any other server is unreachable.
+    other program is missing. With `network`, `healthkit.net` connects to nothing: it maps the start
+    of a URL, or `host:port`, to its answer, and any other server is unreachable.
 
-    An answer is an `Output`, a `Fault`, or a function. That is called with each text that is sent
-    (for HTTP, the whole request), and returns an `Output`, or None to say nothing.
+    An answer is an `Output`, a `Fault`, or a function. The function gets each text that is sent
+    (for HTTP, the whole request), and returns an `Output` or None.
     """
     plan = plan_alone(Planner(Catalog(given=plugins)), check, "check")
     return run_loop(_run(plan, _script(commands), _script(network), state_dir))

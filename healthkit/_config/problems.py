@@ -13,7 +13,7 @@ _MOST_SHOWN = 200
 
 
 class ConfigError(ValueError):
-    """A configuration cannot be used. `problems` has a line for each thing that is wrong."""
+    """The configuration is invalid. `problems` lists each error."""
 
     def __init__(self, *problems: str):
         self.problems = [one_line(problem) for problem in problems[:_MOST_SHOWN]]

@@ -29,10 +29,10 @@ PathLike = str | os.PathLike[str]
 
 
 def load(config: PathLike | Mapping[str, Any], *, state_dir: PathLike | None = None) -> "Monitor":
-    """Read a configuration: a file, a folder of files, or a dict with what a file would hold.
+    """Read a configuration: a file, a folder, or a dict of the same shape.
 
-    `state_dir` is as `--state-dir`, but a dict has none by default, and keeps its record in memory.
-    Raises `ConfigError` with everything that is wrong.
+    `state_dir` is like `--state-dir`. Without it, a dict's results are kept in memory. Raises
+    `ConfigError`.
     """
     if isinstance(config, Mapping):
         folder = Paths(None, Path(state_dir)).state if state_dir else None
@@ -64,18 +64,18 @@ class Monitor:
         self._tasks: set[asyncio.Task[None]] = set()
 
     def run(self, *checks: str) -> list[Result]:
-        """Run the checks with these names or patterns, or all, after those that they depend on."""
+        """Run these checks (names or patterns), or all, with their dependencies."""
         return run_blocking(self.run_async(*checks), "monitor.run_async")
 
     async def run_async(self, *checks: str) -> list[Result]:
-        """`run`, for a program that has an event loop."""
+        """The async form of `run`."""
         selector = Selector(checks)
         names = choose(self._config, selector)
         statuses = await self._run(select(self._config, selector), {})
         return [statuses[name].last() for name in names]
 
     def status(self, *checks: str) -> list[Result]:
-        """The current results from the record, as `healthkit status` has them. It runs nothing."""
+        """The stored results, as in `healthkit status`."""
         plans = [self._config.plans[name] for name in choose(self._config, Selector(checks))]
         with self._store() as store:
             statuses = store.read(lambda db: load_statuses(db, store.folder, plans))

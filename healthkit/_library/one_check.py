@@ -20,7 +20,7 @@ _NEED_A_CONFIGURATION = ("depends_on", "max_runs_per_day", "probe_targets")
 
 
 def run_check(check: Mapping[str, Any], *, name: str = "check") -> Result:
-    """Run a check, given as the table that a configuration would hold, and wait for its result.
+    """Run one check, given as a dict of its keys, and return its result.
 
     Relative paths start at the working folder. Raises `ConfigError` if the table is wrong.
     """
@@ -39,7 +39,7 @@ def run_blocking(work: Coroutine[Any, Any, T], instead: str) -> T:
 
 
 async def run_check_async(check: Mapping[str, Any], *, name: str = "check") -> Result:
-    """`run_check`, for a program that has an event loop."""
+    """The async form of `run_check`."""
     plan = plan_alone(Planner(Catalog()), check, name)
     store = Store(None)
     try:

@@ -91,9 +91,9 @@ def _matchers(table: Table, where: str, problems: list[tuple[str, str]]) -> Iter
 
 
 class Rules:
-    """One table of matchers that must all hold, or a list of tables of which any one must.
+    """A table of matchers that must all match, or a list of such alternatives.
 
-    No rules at all are falsy, and never hold.
+    Empty rules are falsy, and never match.
     """
 
     __slots__ = ("__weakref__", "_has_placeholders", "_rules", "_tables")
@@ -117,16 +117,16 @@ class Rules:
 
     @property
     def asks_for_output(self) -> bool:
-        """Whether every rule needs something in the text, so that silence cannot satisfy it."""
+        """Whether every rule requires some text."""
         return all_ask_for_output(self)
 
     @property
     def reads_text(self) -> bool:
-        """Whether any rule looks at the text, and not only at a status, a header or a number."""
+        """Whether any rule reads the text."""
         return any(matcher.name in _ON_TEXT for rule in self._rules for matcher in rule)
 
     def holds(self, output: Output) -> bool:
-        """Whether any rule holds as it is written, with nothing implied."""
+        """Whether any rule matches, with no exit code or status implied."""
         return bool(evaluate(self, output).held)
 
 

@@ -20,9 +20,9 @@ _late_reads: dict[Path, Future[str]] = {}
 class Secret:
     """Text given as a string, `{ env = "NAME" }` or `{ file = "path" }`.
 
-    healthkit masks the value wherever it prints or stores text. `Secret(text)` does the same for
-    a token that a plugin comes across; keep the object for as long as the token is in use. With
-    `public`, only a password or a token within the text is masked.
+    healthkit masks the value wherever it prints or stores text. `Secret(text)` does the same for a
+    token that a plugin obtains, while you keep the object. With `public`, only a password or a
+    token within the text is masked.
     """
 
     __slots__ = ("_env", "_file", "_is_one_value", "_masked", "literal")
@@ -36,7 +36,7 @@ class Secret:
         public: bool = False,
     ):
         self.literal: str | None = literal
-        """The value if it stands in the configuration itself, so that it can be checked at load."""
+        """The value, if it is written in the configuration itself."""
         self._env, self._file, self._is_one_value = env, file, False
         self._masked: list[Masked] = []
         if literal is not None:

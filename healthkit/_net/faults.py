@@ -38,14 +38,13 @@ NO_ISSUER = (2, 18, 19, 20, 21)  # OpenSSL's codes for a chain that leads to no 
 
 
 class NotSent(Fault):
-    """A `Fault` that came before anything of the request left this machine."""
+    """A `Fault` raised before any of the request was sent."""
 
 
 def fault_for(error: OSError, peer: str) -> Fault:
     """The `Fault` for an error of a socket or of TLS. `peer` names the other side.
 
-    Only an error that is known to come from the other side counts against it. Any other is a
-    `local_error`.
+    An error that is not known to come from the other side is a `local_error`.
     """
     if isinstance(error, ssl.SSLError):
         return Fault(*_about_tls(error, peer))

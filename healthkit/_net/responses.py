@@ -24,7 +24,7 @@ _NO_CODING = ("identity", "none", "utf", "iso-", "8bit", "7bit", "binary", "text
 
 
 class Response:
-    """The answer to a `request`. Its body can be read once, and only inside the `async with`.
+    """An HTTP response. Read its body once, inside the `async with`.
 
     Reading raises a `Fault` if the body is cut short, damaged or longer than `max_output`.
     """
@@ -64,8 +64,7 @@ class Response:
     async def output(self) -> Output:
         """The status, the headers and the text, for the check's rules.
 
-        A body in an unknown coding, an error page past `max_output`, and that of a refusal such as
-        401 or 429 that is not whole, are marked as `unreadable`.
+        A body in an unknown encoding, or an incomplete error page, is marked `unreadable`.
         """
         body, unreadable = bytearray(), self._undecodable
         try:
@@ -91,7 +90,7 @@ class Response:
         )
 
     async def text(self) -> str:
-        """The body, decoded as its header or the document itself declares, and else as UTF-8."""
+        """The body, in its declared charset or UTF-8."""
         self._require_known_coding()
         body = bytearray()
         await self._read_into(body)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class Stream:
     """An open connection. Its errors are `Fault`s, as is receiving more than `max_output` in all.
 
-    A read waits until the attempt times out. It loses nothing if `asyncio.timeout` ends it sooner.
+    A read waits until the attempt times out. It is safe to cancel sooner.
     """
 
     def __init__(self, session: Session, channel: Channel, host: str, peer: str):
@@ -43,13 +43,13 @@ class Stream:
             raise fault_for(error, self.peer) from None
 
     async def read(self) -> bytes:
-        """The bytes that come next. Empty once the other side has closed."""
+        """The next bytes. Empty at the end."""
         data = bytes(self._unread) or await self._receive()
         self._unread.clear()
         return data
 
     async def read_line(self) -> str | None:
-        """The next line as UTF-8, without its line end. None once the other side has closed."""
+        """The next line as UTF-8 without its line ending, or None at the end."""
         searched = 0
         while (end := self._unread.find(b"\n", searched)) < 0:
             searched = len(self._unread)
@@ -63,7 +63,7 @@ class Stream:
         return line
 
     async def start_tls(self, tls: Tls) -> None:
-        """Switch to TLS. Plain text that was not yet read is dropped, since anyone can add it."""
+        """Switch to TLS. Unread plain text is dropped, since it could be injected."""
         self._unread.clear()
         session = self._session
         if not session.fake:

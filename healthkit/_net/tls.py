@@ -49,7 +49,7 @@ class Certificate:
     not_before: float
     """When it starts, in seconds since the epoch."""
     not_after: float
-    """When it ends."""
+    """When it expires."""
 
 
 class Handshake(NamedTuple):

@@ -23,8 +23,7 @@ def read_url(
 ) -> URL:
     """A `yarl.URL` with one of these schemes and a valid host, its escapes kept as written.
 
-    The error names `key` and does not quote the URL. It is both a `ValueError`, for
-    `__post_init__`, and a `NotSent`, for a run.
+    The error names `key`, not the URL. It is both a `ValueError` and a `NotSent`.
     """
     text = url.reveal() if isinstance(url, Secret) else url
     try:

@@ -92,12 +92,12 @@ class Context:
 
     @property
     def now(self) -> float:
-        """Seconds since the epoch. Pass it on in `details`, so that validating reads no clock."""
+        """Seconds since the epoch. Pass it to the validate hook in `details`."""
         return clock.now()
 
     @property
     def state_folder(self) -> Path | None:
-        """Where healthkit keeps its record; None when it is used as a library."""
+        """The state folder; None when used as a library."""
         return self._runtime.store.folder
 
     @property
@@ -119,16 +119,16 @@ class Context:
         on_timeout: Callable[[Output], Output] | None = None,
         leave_running: bool = False,
     ) -> Output:
-        """Run a command, by default in the configuration's folder. Nothing of it is left running.
+        """Run a command, by default in the configuration's folder, and kill what it leaves.
 
-        `env` adds to healthkit's environment; None unsets a variable. With `private`, what the
-        command printed is kept out of the record. Raises `Fault` if the command is missing, is
-        killed by a signal or prints more than `max_output`.
+        `env` adds to healthkit's environment; None unsets a variable. With `private`, the output is
+        not stored. Raises `Fault` if the command is missing, is killed by a signal or prints more
+        than `max_output`.
 
         At the check's timeout, its output so far is checked for a notice and against `failed_if`;
         `on_timeout` can transform it first.
 
-        With `leave_running`, a command that exits by itself may leave children to finish its work.
+        With `leave_running`, its children may outlive it.
         """
         command = command if isinstance(command, Command) else Command(command)
         environment, trace = self._begin(command, env, cwd), self._trace
@@ -157,7 +157,7 @@ class Context:
     ) -> AsyncIterator[Conversation]:
         """Use as `async with`: start a command as `run` does, and talk with it while it runs.
 
-        It gives a `Conversation`. At the end its stdin is closed, and none of it is left running.
+        It gives a `Conversation`, and is stopped when the block ends.
         """
         command = command if isinstance(command, Command) else Command(command)
         environment = self._begin(command, env, cwd)
@@ -181,9 +181,8 @@ class Context:
     ) -> AsyncIterator[Detached]:
         """Use as `async with`: start a command that may outlive healthkit, such as a service.
 
-        It gets healthkit's environment unchanged, and is never ended. Inside the block it has a
-        `pid`, an `exit_code` and `wait()`. What it prints after that, or with `quiet` at all, is
-        dropped.
+        It inherits healthkit's environment. Inside the block it has `pid`, `exit_code` and
+        `wait()`. Later output is dropped, and with `quiet` all of it.
         """
         process = Detached(command, self._check.max_output, quiet=quiet)
         process._open(with_changes(dict(os.environb), env or {}), self._check.folder)
@@ -194,9 +193,9 @@ class Context:
 
     @staticmethod
     def processes(max_age: float = 0.0) -> Mapping[int, ProcessInfo]:
-        """This machine's processes by id, without zombies. It blocks while it reads them.
+        """This machine's processes by pid, without zombies. It blocks.
 
-        All callers share one scan: a process that was read within `max_age` is not read again.
+        Entries are cached for `max_age` seconds.
         """
         return scan_processes(max_age)
 
@@ -219,7 +218,7 @@ class Context:
             self._trace.ran.append(action)
 
     def judge(self, output: Output, ok_if: Rules) -> Verdict:
-        """Judge a side command's output as a `command` check would: help dump, rule, notice."""
+        """Judge another command's output as a `command` check would."""
         return judge(dataclasses.replace(self._check, ok_if=ok_if, allow_usage=False), output)
 
     def recognise(self, output: Output, *, only: bool = False) -> Verdict | None:
@@ -233,11 +232,11 @@ class Context:
 
     @staticmethod
     def mask(text: str) -> str:
-        """Hide every known secret. Needed only for text that a plugin itself writes somewhere."""
+        """Hide known secrets, in text that the plugin writes itself."""
         return mask(text)
 
     async def recall(self, key: str) -> Any:
-        """What was remembered under a key, or None. The plugins of one check share its keys.
+        """The remembered value, or None. A check's plugins share its keys.
 
         This and `remember` raise a `local_error` fault if the store cannot be used.
         """
@@ -248,7 +247,7 @@ class Context:
             raise Fault("local_error", str(error)) from error
 
     async def remember(self, key: str, value: Any) -> None:
-        """Keep a small JSON value for later runs, across restarts. It is stored on return."""
+        """Store a small JSON value for later runs."""
         name = self._check.name
         try:
             await self._runtime.store.write_async(lambda db: memory.remember(db, name, key, value))
@@ -265,7 +264,7 @@ class Context:
             warn(f"a {kind} of {name} was not recorded: {error}")
 
     async def pings(self) -> PingRecord:
-        """For a kind that takes pings: the job's record, less the runs whose `wrap` is dead."""
+        """For `TAKES_PINGS`: the job's record, without runs whose `wrap` has died."""
         record = msgspec.convert(await self.recall("ping") or {}, PingRecord)
         slots = {start.slot for start in record.running if start.slot}
         if not slots or self.state_folder is None:
@@ -278,7 +277,7 @@ class Context:
         return msgspec.structs.replace(record, running=running)
 
     def folder(self, purpose: str) -> Path:
-        """This check's own folder for files, `PURPOSE/NAME` in the state folder. It is created."""
+        """Create and return `PURPOSE/NAME` in the state folder."""
         if self._runtime.store.folder is None:
             raise Fault("local_error", "there is no state folder when healthkit is a library")
         path = self._runtime.store.folder / file_name(purpose) / file_name(self._check.name)

@@ -17,7 +17,7 @@ _END_OF_INPUT_SECONDS = 0.25
 
 
 class Conversation(Process):
-    """A command that `Context.spawn` has started. It is ended when the `async with` is left."""
+    """A command started by `Context.spawn`."""
 
     _child: subprocess.Popen[bytes]
 
@@ -28,7 +28,7 @@ class Conversation(Process):
         self._news = asyncio.Event()
 
     async def send(self, text: str) -> None:
-        """Write to its stdin, as UTF-8. If it reads no more, `wait` tells why."""
+        """Write to its stdin, as UTF-8. If it has stopped reading, `wait` says why."""
         unsent = memoryview(text.encode(errors="replace"))
         while unsent and self._stdin is not None:
             try:
@@ -39,9 +39,9 @@ class Conversation(Process):
                 self._close_stdin()
 
     async def read_line(self) -> str | None:
-        """The next line of its stdout, without the line end. None once no more can come.
+        """The next line of stdout without its line ending, or None at the end.
 
-        Raises `Fault` past `max_output`. It loses nothing if `asyncio.timeout` ends it.
+        Raises `Fault` past `max_output`. It is safe to cancel.
         """
         searched = self._position
         while (end := self._stdout.find(b"\n", searched)) < 0:
@@ -66,7 +66,7 @@ class Conversation(Process):
         return self._outcome(self._child.wait())
 
     def printed(self) -> Output:
-        """All of its stdout so far, and the last 64 KiB of its stderr, which is taken for a log."""
+        """Its stdout so far, and the last 64 KiB of its stderr."""
         return super().printed()
 
     def _may_have_strays(self) -> bool:

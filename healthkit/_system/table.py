@@ -25,7 +25,7 @@ _OPTIONS_WITH_A_VALUE = {
 
 
 class ProcessInfo:
-    """One row of the process table. What costs more to read is read when it is first used."""
+    """One process. Expensive attributes are read on first use."""
 
     __slots__ = ("_details", "_read_at", "group", "name", "parent", "pid", "session")
 
