@@ -54,33 +54,33 @@ class Alerter:
     def state(self, check: str) -> AlertState:
         return self.states.get(check, _UNKNOWN)
 
-    def would_alert(self, seen: Observation) -> bool:
+    def would_alert(self, observation: Observation) -> bool:
         """Whether this would be told as bad news, as far as this process knows."""
-        _, events = self._evaluate(self.state(seen.check.name), seen, self.states)
+        _, events = self._evaluate(self.state(observation.check.name), observation, self.states)
         return any(event.result.state not in WORKING for event in events)
 
     def _evaluate(
         self,
         state: AlertState,
-        seen: Observation,
+        observation: Observation,
         others: Mapping[str, AlertState],
         *,
         muted: bool = False,
     ) -> tuple[AlertState, list[Event]]:
-        has_job = seen.job_runs or state.job_cause
-        names = self.router.graph.dependencies(seen.check.name) if has_job else ()
+        has_job = observation.job_runs or state.job_cause
+        names = self.router.graph.dependencies(observation.check.name) if has_job else ()
         dependencies = [others[name] for name in names if name in others]
-        return evaluate(state, *seen, dependencies, now=clock.now(), muted=muted)
+        return evaluate(state, *observation, dependencies, now=clock.now(), muted=muted)
 
     def decide(self, db: sqlite3.Connection, observations: list[Observation]) -> list[Decision]:
         """The caller puts each state into `states` once the transaction is committed."""
-        stored = alert_states.load(db, {seen.check.name for seen in observations})
+        stored = alert_states.load(db, {observation.check.name for observation in observations})
         decisions, source = [], self.router.config.source
         newest = ChainMap(stored, self.states)
-        for seen in observations:
-            name, muted = seen.check.name, bool(self.silences.muted(seen.check.name))
+        for observation in observations:
+            name, muted = observation.check.name, bool(self.silences.muted(observation.check.name))
             before = max(stored[name], self.state(name), key=lambda each: each.revision)
-            state, events = self._evaluate(before, seen, newest, muted=muted)
+            state, events = self._evaluate(before, observation, newest, muted=muted)
             if state.jobs_until < before.jobs_until:  # the clock was set back
                 activity.mark_as_counted(db, name, state.jobs_until)
             if state.is_bad and state.config != source:
@@ -88,7 +88,7 @@ class Alerter:
             if state is not stored[name]:
                 alert_states.save(db, name, state)
                 stored[name] = state
-            messages = [self._announce(db, seen.check, event) for event in events]
+            messages = [self._announce(db, observation.check, event) for event in events]
             decisions.append(Decision(state, messages, muted))
         return decisions
 
@@ -100,7 +100,7 @@ class Alerter:
             check,
             notice=event.notice,
             dependents=self.router.graph.dependents(check.name) if is_bad_news else (),
-            remarks=self._looking_back(check, event.ends) if event.ends else (),
+            remarks=self._recovery_remarks(check, event.ends) if event.ends else (),
             resolved=event.ends is not None,
         )
         if not event.notice:
@@ -108,7 +108,7 @@ class Alerter:
         self.router.post(db, message)
         return message
 
-    def _looking_back(self, check: Check, outage: AlertState) -> list[str]:
+    def _recovery_remarks(self, check: Check, outage: AlertState) -> list[str]:
         """A job that failed for the same cause gets no message of its own, so it is named here."""
         dependents = self.router.graph.dependents(check.name)
         jobs = [name for name in dependents if self.state(name).job_explained]

@@ -69,18 +69,18 @@ def command(
         run_until_signalled(trial.run(times))
     code, conclusion = conclude(trial, times)
     remarks = [
-        f"The other command {ending}, in {count} of {len(trial.company)} runs."
-        for ending, count in trial.rival_endings.items()
+        f"The other command {ending}, in {count} of {len(trial.beside)} runs."
+        for ending, count in trial.other_endings.items()
     ]
     click.echo("\n".join([_table(trial), *remarks, conclusion]))
     return code
 
 
 def _table(trial: Trial) -> str:
-    sides = [Counter((r.state, r.reason) for r in side) for side in (trial.alone, trial.company)]
-    examples = {(r.state, r.reason): r.message for r in (*trial.alone, *trial.company)}
+    sides = [Counter((r.state, r.reason) for r in side) for side in (trial.alone, trial.beside)]
+    examples = {(r.state, r.reason): r.message for r in (*trial.alone, *trial.beside)}
     rows = [
         (*key, *(f"{side[key]} of {side.total()}" for side in sides), message)
         for key, message in examples.items()
     ]
-    return columns([("STATE", "REASON", "ALONE", "IN COMPANY", "LAST MESSAGE"), *rows])
+    return columns([("STATE", "REASON", "ALONE", "BESIDE", "LAST MESSAGE"), *rows])

@@ -21,8 +21,7 @@ from healthkit._plugins.plugin import summary
 from healthkit._store import activity, rechecks
 from healthkit._store.database import StoreError
 from healthkit._system import clock
-from healthkit._system.locks import FileLock
-from healthkit._system.threads import cancel, in_thread
+from healthkit._system.threads import cancel, in_thread, start_task
 
 _FLUSH_EVERY_SECONDS = 0.25
 _POLL_EVERY_SECONDS = 0.5
@@ -51,7 +50,7 @@ class Daemon:
     async def apply(self, config: Config) -> None:
         engine = self.engine
         async with self._applying:
-            # `serve` has held it back until now, so that one during the start is not lost.
+            # `serve` blocks SIGHUP until now, so that one sent during the start is not lost.
             signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGHUP])
             await engine.configure(config)
             self.scheduler.follow_configuration()
@@ -62,7 +61,7 @@ class Daemon:
                 self._supervise(f"notifier {name}", engine.outbox.keep_delivering, name)
             for name in (name for name, notifier in config.notifiers.items() if notifier.every):
                 self._supervise(f"dead-man ping {name}", self._keep_pinging, name)
-            self._start_task(self._register_and_warn(config))
+            start_task(self._register_and_warn(config), self._tasks)
         # The plans live until the next reload, so the collector need not keep walking them.
         gc.unfreeze()
         gc.collect()
@@ -136,16 +135,12 @@ class Daemon:
             while True:
                 try:
                     return await loop(*args)
-                except Exception as error:  # a daemon that lives on without one of these would lie
+                except Exception as error:  # without this loop, the daemon would only seem to work
                     warn(f"{name} failed, and starts again: {summary(error)}")
                     await asyncio.sleep(1)
 
         if name not in self._loops or self._loops[name].done():
             self._loops[name] = asyncio.create_task(supervised())
-
-    def _start_task(self, work: Coroutine[Any, Any, None]) -> None:
-        self._tasks.add(task := asyncio.create_task(work))
-        task.add_done_callback(self._tasks.discard)
 
     async def _keep_recording(self) -> None:
         while True:
@@ -155,7 +150,7 @@ class Daemon:
             self.scheduler.watch_the_clock()
 
     async def _keep_watching_the_store(self) -> None:
-        """For what commands have left there, and for what time alone makes due."""
+        """For the mutes and rechecks that commands have stored, and for reminders."""
         engine, started_at = self.engine, clock.now()
         with contextlib.suppress(StoreError):
             await engine.store.write_async(lambda db: activity.note_daemon_start(db, started_at))
@@ -165,17 +160,25 @@ class Daemon:
             self.waiting_messages = await engine.failover.read(engine.outbox.waiting)
             with contextlib.suppress(StoreError):
                 await self._take_rechecks()
-            self._claim = _renewed(self._claim, self._state_folder)
+            self._renew_claim()
             await asyncio.sleep(_POLL_EVERY_SECONDS)
+
+    def _renew_claim(self) -> None:
+        """It is lost with its file, when the state folder is deleted."""
+        if not self._claim.is_held():
+            self._claim.release()
+            with contextlib.suppress(OSError):
+                if self._state_folder.is_dir():
+                    self._claim.acquire()
 
     async def _take_rechecks(self) -> None:
         store = self.engine.store
         if asked := await store.read_async(lambda db: rechecks.waiting(db, clock.now())):
             await store.write_async(lambda db: rechecks.take(db, asked))
-            self._start_task(answer(self.engine, asked))
+            start_task(answer(self.engine, asked), self._tasks)
 
     async def _keep_collecting(self) -> None:
-        """By count, the collector would run mid-batch, or leave a few large outputs for long."""
+        """On a timer: the automatic one would interrupt a batch, or keep large outputs for long."""
         while True:
             await asyncio.sleep(_COLLECT_EVERY_SECONDS)
             gc.collect()
@@ -189,17 +192,6 @@ class Daemon:
                 last = now
             left = last + notifier.every - time.monotonic()
             await asyncio.sleep(min(left if left > 0 else notifier.every, 1.0))
-
-
-def _renewed(claim: FileLock, state_folder: Path) -> FileLock:
-    """A claim is lost with its file, when the state folder is deleted."""
-    if claim.is_held():
-        return claim
-    claim.release()
-    with contextlib.suppress(OSError):
-        if state_folder.is_dir():
-            claim.acquire()
-    return claim
 
 
 def _problems(error: BaseException) -> list[str]:

@@ -17,12 +17,16 @@ from healthkit._store.failover import FailoverStore
 from healthkit._system import clock
 
 _ASKED_AGAIN = "healthkit.asked_again"
-_UNTOLD_CAUSE = "healthkit.untold_cause"
+_UNANNOUNCED_CAUSE = "healthkit.untold_cause"
 _MODEL_AGAIN_SECONDS = 60.0
-# A dependency that passed this shortly before a slow failure ended has seen the same moment.
+# A dependency that started this shortly before a slow failure ended is not run again.
 _SAME_MOMENT_SECONDS = 1.0
 # Just over the time for which `wrap` shares a CLI's lock.
 _LOCK_WAIT_SECONDS = 6.0
+
+
+def blocks_dependents(result: Result) -> bool:
+    return result.state not in WORKING and result.reason != "lock_busy"
 
 
 class Dependencies:
@@ -36,7 +40,7 @@ class Dependencies:
         self.statuses: Mapping[str, Status] = {}
         self.just_ran: set[str] = set()
         """In a one-shot run: the checks whose result counts however long the others take."""
-        self.untold_causes: set[str] = set()
+        self.unannounced_causes: set[str] = set()
         """The dependencies that were found at fault for a failure, and may not be announced yet."""
         self._store, self._running, self._start = store, running, start
         self._waiting_for_lock = waiting_for_lock
@@ -55,8 +59,8 @@ class Dependencies:
         if not (status := self.statuses.get(name)):
             return None  # a reload has just taken it away
         result = status.last() if name in self.just_ran else status.current()
-        only_waits = result.reason == "lock_busy" or self._only_waits_for_its_lock(name)
-        return None if result.state in WORKING or only_waits else result
+        is_blocking = blocks_dependents(result) and not self._only_waits_for_its_lock(name)
+        return result if is_blocking else None
 
     def awaits_a_result(self, plan: Plan) -> bool:
         """Whether a dependency has yet to say anything."""
@@ -82,19 +86,25 @@ class Dependencies:
         await asyncio.gather(*(self.run_again(name, since, is_news=is_news) for name in parents))
         if held_back := self.held_back(plan):
             for name in parents:
-                await self.note_untold_cause(name, is_untold=self._holds_back(name) is not None)
+                await self.note_unannounced_cause(
+                    name, is_unannounced=self._holds_back(name) is not None
+                )
             held_back.attempt_states = failed.attempt_states
         return held_back
 
-    async def note_untold_cause(self, name: str, *, is_untold: bool) -> None:
+    async def note_unannounced_cause(self, name: str, *, is_unannounced: bool) -> None:
         """Stored, so that it holds from one `run --act` to the next."""
-        if is_untold != (name in self.untold_causes):
-            self.untold_causes ^= {name}
-            await self._store.write(lambda db: memory.remember(db, name, _UNTOLD_CAUSE, is_untold))
+        if is_unannounced != (name in self.unannounced_causes):
+            self.unannounced_causes ^= {name}
+            await self._store.write(
+                lambda db: memory.remember(db, name, _UNANNOUNCED_CAUSE, is_unannounced)
+            )
 
     def load(self, db: sqlite3.Connection) -> None:
-        stored = memory.recall_everywhere(db, _UNTOLD_CAUSE)
-        self.untold_causes = {name for name, is_untold in stored.items() if is_untold}
+        stored = memory.recall_everywhere(db, _UNANNOUNCED_CAUSE)
+        self.unannounced_causes = {
+            name for name, is_unannounced in stored.items() if is_unannounced
+        }
 
     async def run_again(
         self, name: str, since: float, *, if_working: bool = True, is_news: bool = True

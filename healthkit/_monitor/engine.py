@@ -1,4 +1,4 @@
-"""The parts of the engine, put together for one configuration and one store."""
+"""Joins the runner, the recorder, the reporters and the alerts, for one store."""
 
 import asyncio
 import functools
@@ -145,7 +145,7 @@ class Engine:
             # First, so that the result is never older than the runs that are counted before it.
             job_runs = await self._job_runs(name) if self.act and status.plan.takes_pings else []
             run = await self.run(status.plan)
-            if self._can_wait(run.result, extra) and status.is_current():
+            if self._keeps_last_result(run.result, extra) and status.is_current():
                 return run
             if self.act and status.plan.check.depends_on:
                 run = await self._blame_dependency(status.plan, run, job_runs)
@@ -155,7 +155,7 @@ class Engine:
             if self.running.get(name) is asyncio.current_task():
                 del self.running[name]
 
-    def _can_wait(self, result: Result, extra: bool) -> bool:
+    def _keeps_last_result(self, result: Result, extra: bool) -> bool:
         """Whether a run that could not be made leaves the last result in place."""
         if result.reason == "lock_busy":
             return extra or self._is_daemon  # the scheduler tries again at once
@@ -167,19 +167,19 @@ class Engine:
             await self.recorder.catch_up(name)
             if acting := self.reporters.acting.get(name):
                 await asyncio.wait([acting])
-        if plan.check.depends_on and (untold := self.dependencies.untold_causes):
-            for cause in untold.intersection(self.alerter.router.graph.dependencies(name)):
-                await self._run_untold_cause(cause, plan.check.interval)
+        if plan.check.depends_on and (unannounced := self.dependencies.unannounced_causes):
+            for cause in unannounced.intersection(self.alerter.router.graph.dependencies(name)):
+                await self._run_unannounced_cause(cause, plan.check.interval)
 
-    async def _run_untold_cause(self, name: str, interval: float) -> None:
+    async def _run_unannounced_cause(self, name: str, interval: float) -> None:
         """It must reach its `alert_after` at the pace of the check whose failure it hides."""
         await self.recorder.catch_up(name)
         if not (status := self.statuses.get(name)) or name in self.dependencies.just_ran:
             return
         result = status.last()
-        is_told = self.alerter.state(name).is_bad or self.alerter.silences.muted(name)
-        if is_told or result.state in WORKING or result.reason == "dependency":
-            await self.dependencies.note_untold_cause(name, is_untold=False)
+        is_announced = self.alerter.state(name).is_bad or self.alerter.silences.muted(name)
+        if is_announced or result.state in WORKING or result.reason == "dependency":
+            await self.dependencies.note_unannounced_cause(name, is_unannounced=False)
         else:
             since = time.monotonic() - interval / 2
             await self.dependencies.run_again(name, since, if_working=False)
@@ -218,9 +218,10 @@ class Engine:
             self.on_result(before, latest.result)
 
     def _on_written(self, records: list[Record], messages: list[Message]) -> None:
-        for message in messages if self._is_daemon else ():
-            result = message.result
-            warn(f"{result.check}: {message.event} ({result.reason}): {result.message}")
+        if self._is_daemon:
+            for message in messages:
+                result = message.result
+                warn(f"{result.check}: {message.event} ({result.reason}): {result.message}")
         if messages:
             self.outbox.wake()
         for record in records:

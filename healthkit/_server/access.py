@@ -67,12 +67,16 @@ def _require(password: Secret, request: web.Request) -> None:
 
 
 def _given_password(request: web.Request) -> bytes:
-    scheme, _, value = request.headers.get("Authorization", "").partition(" ")
-    given = value.strip().encode(errors="surrogateescape")
-    if scheme.lower() == "basic":
+    if basic := credentials(request, "basic"):
         with contextlib.suppress(ValueError):
-            return base64.b64decode(given).partition(b":")[2]
-    return given if scheme.lower() == "bearer" else b""
+            return base64.b64decode(basic).partition(b":")[2]
+    return credentials(request, "bearer")
+
+
+def credentials(request: web.Request, scheme: str) -> bytes:
+    """What follows this scheme in the Authorization header. Empty for another scheme."""
+    given, _, value = request.headers.get("Authorization", "").partition(" ")
+    return value.strip().encode(errors="surrogateescape") if given.lower() == scheme else b""
 
 
 async def is_local(request: web.Request) -> bool:

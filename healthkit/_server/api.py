@@ -51,7 +51,7 @@ def _chosen(daemon: Daemon, request: web.Request) -> list[Status]:
 
 
 async def current_results(statuses: Iterable[Status]) -> list[tuple[Status, Result]]:
-    """In slices, since making a stand-in for each check without a result would hold up the loop."""
+    """It yields to the loop now and then, since a `stale` or `not_yet_run` takes time to make."""
     pairs = []
     for status in list(statuses):
         pairs.append((status, status.current()))

@@ -14,10 +14,7 @@ from healthkit._monitor.daemon import Daemon
 from healthkit._server import access, api, page, ping, probe, scrape
 from healthkit._server.listener import Listener
 from healthkit._server.summarising import keep_summarising
-from healthkit._system.threads import cancel
-
-# Each has a function `routes(daemon)`.
-ROUTE_MODULES = (scrape, probe, ping, api, page)
+from healthkit._system.threads import cancel, start_task
 
 
 async def serve(paths: Paths, host: str, port: int, *, watching: bool) -> None:
@@ -30,7 +27,7 @@ async def serve(paths: Paths, host: str, port: int, *, watching: bool) -> None:
     stop = _on_signals(daemon)
     listener = Listener(lambda: daemon.engine.config.server)
     app = web.Application(middlewares=[listener.track, access.guard(daemon)])
-    for module in ROUTE_MODULES:
+    for module in (scrape, probe, ping, api, page):
         app.add_routes(module.routes(daemon))
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5, logger=_quiet_logger())
     await runner.setup()
@@ -59,13 +56,9 @@ async def _watch(daemon: Daemon, config_path: Path, loaded: watch.Stamp) -> None
 
 
 def _on_signals(daemon: Daemon) -> asyncio.Event:
-    loop, stop, reloads = asyncio.get_running_loop(), asyncio.Event(), set()
-
-    def reload() -> None:
-        reloads.add(task := asyncio.create_task(daemon.reload()))
-        task.add_done_callback(reloads.discard)
-
-    loop.add_signal_handler(signal.SIGHUP, reload)
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+    reloads: set[asyncio.Task[None]] = set()
+    loop.add_signal_handler(signal.SIGHUP, lambda: start_task(daemon.reload(), reloads))
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop.set)
     return stop

@@ -15,7 +15,7 @@ from healthkit._config.problems import ConfigError
 from healthkit._config.server import ServerKeys
 from healthkit._model.text import warn
 from healthkit._run.admission import client_descriptors
-from healthkit._system.threads import cancel, in_thread
+from healthkit._system.threads import cancel, in_thread, start_task
 
 _NO_SUCH_FAMILY = (errno.EAFNOSUPPORT, errno.EADDRNOTAVAIL)
 _IDLE_AFTER_SECONDS = 0.5
@@ -50,7 +50,7 @@ class Listener:
             raise ConfigError(f"cannot listen on {host}:{port}: {cause.split(' (')[0]}") from None
         for each in self._sockets:
             each.setblocking(False)
-            self._tasks.add(asyncio.create_task(self._keep_accepting(each, server)))
+            start_task(self._keep_accepting(each, server), self._tasks)
         address, port = self._sockets[0].getsockname()[:2]
         shown = f"[{address}]" if ":" in address else address
         return f"{'https' if self._tls else 'http'}://{shown}:{port}/"
@@ -94,8 +94,7 @@ class Listener:
             self._clients[client.fileno()] = client
             self._idle_since.pop(client.fileno(), None)
             self._idle_since[client.fileno()] = time.monotonic()
-            self._tasks.add(task := asyncio.create_task(self._hand_over(client, server)))
-            task.add_done_callback(self._tasks.discard)
+            start_task(self._hand_over(client, server), self._tasks)
 
     async def _make_room(self) -> None:
         while len(self._clients) >= client_descriptors():

@@ -24,15 +24,15 @@ from healthkit._jobs.remote import Answer
 from healthkit._model.results import Fault, State
 from healthkit._model.text import one_line, warn
 from healthkit._monitor.daemon import Daemon
-from healthkit._server.access import is_local
+from healthkit._server.access import credentials, is_local
+from healthkit._server.api import HEADERS
 from healthkit._store import pings, reports
 from healthkit._store.database import StoreError
 from healthkit._system.threads import in_thread
 
 _SLOWEST_BODY_SECONDS = 30
-_NO_CACHE = {"Cache-Control": "no-store"}
 _LONGEST_RID = 128
-# How other monitors' clients say in the query what our path's end says.
+# Other monitors' clients give the outcome in the query, and not at the end of the path.
 _OUTCOME_KEYS = ("status", "success", "state", "exit_code", "status_code")
 _MESSAGE_KEYS = ("error", "msg", "message")
 _ENDINGS = {
@@ -49,8 +49,8 @@ def routes(daemon: Daemon) -> list[web.RouteDef]:
         if plan is None or not plan.takes_pings:
             raise web.HTTPNotFound(text="no check of that name takes pings\n")
         try:
-            await _admit(request, plan)
-            return web.json_response(await _take(daemon, plan, request), headers=_NO_CACHE)
+            await _authorise(request, plan)
+            return web.json_response(await _record(daemon, plan, request), headers=HEADERS)
         except (Fault, StoreError) as error:
             warn(f"a ping for {name} was not recorded: {error}")
             raise web.HTTPServiceUnavailable(text="not recorded; see healthkit's log\n") from None
@@ -59,7 +59,7 @@ def routes(daemon: Daemon) -> list[web.RouteDef]:
     return [method(path, ping) for path in paths for method in (web.get, web.post, web.put)]
 
 
-async def _admit(request: web.Request, plan: Plan) -> None:
+async def _authorise(request: web.Request, plan: Plan) -> None:
     token = plan.kind.ping_token
     if token is None:
         if not await is_local(request):
@@ -70,21 +70,18 @@ async def _admit(request: web.Request, plan: Plan) -> None:
         if request.headers.get("Sec-Fetch-Site", "none") != "none":
             raise web.HTTPForbidden(text="a ping from a web page needs a token\n")
         return
-    scheme, _, bearer = request.headers.get("Authorization", "").partition(" ")
-    query = request.query.get("token", "")
+    query = request.query.get("token", "").encode(errors="replace")
     # A base64 token that is pasted into a URL has its "+" read as a space.
-    given = (bearer.strip() if scheme.lower() == "bearer" else "", query, query.replace(" ", "+"))
+    given = (credentials(request, "bearer"), query, query.replace(b" ", b"+"))
     wanted = token.reveal().encode(errors="replace")
-    if not wanted or not any(
-        hmac.compare_digest(g.encode(errors="replace"), wanted) for g in given
-    ):
+    if not wanted or not any(hmac.compare_digest(each, wanted) for each in given):
         raise web.HTTPUnauthorized(
             text="send the check's token as a Bearer header or as ?token=\n",
             headers={"WWW-Authenticate": "Bearer"},
         )
 
 
-async def _take(daemon: Daemon, plan: Plan, request: web.Request) -> Any:
+async def _record(daemon: Daemon, plan: Plan, request: web.Request) -> Any:
     name, store = plan.check.name, daemon.engine.store
     ending, rid = _ending(request), request.query.get("rid") or None
     if rid and len(rid) > _LONGEST_RID:
@@ -115,16 +112,16 @@ def _ending(request: web.Request) -> str:
         raise web.HTTPBadRequest(
             text="after the name comes start, fail, log or an exit code to 255\n"
         )
-    said = [path]
+    endings = [path]
     for key in _OUTCOME_KEYS:
         for value in map(str.lower, request.query.getall(key, ())):
             word = {"1": "true", "0": "false"}.get(value, value) if key == "success" else value
             if word not in _ENDINGS and not _is_exit_code(word):
                 known = ", ".join(_ENDINGS)
                 raise web.HTTPBadRequest(text=f"{key} is an exit code or one of {known}\n")
-            said.append(_ENDINGS.get(word, word))
-    news = [each for each in said if each.strip("0")]
-    return min(news, key=lambda each: each in ("start", "log"), default="0")
+            endings.append(_ENDINGS.get(word, word))
+    not_successes = [each for each in endings if each.strip("0")]
+    return min(not_successes, key=lambda each: each in ("start", "log"), default="0")
 
 
 def _is_exit_code(text: str) -> bool:

@@ -17,7 +17,7 @@ from healthkit._server.scrape import send_metrics, wants_open_metrics
 from healthkit._views.blackbox import probe_families
 from healthkit._views.metrics import check_families, render
 
-MOST_AT_ONCE = 128
+_MOST_AT_ONCE = 128
 _MOST_REMEMBERED = 4096
 _PARAMETERS = ("check", "module", "target", "format")
 _DEFAULT_CHECK = "http_2xx"  # as in blackbox_exporter
@@ -50,8 +50,8 @@ class _Prober:
             self._engine.runtime.refused_probes += 1
             self._warn_once(f"/probe refused a request: {str(error)[:500]}")
             return web.Response(status=400, text=f"{error}\n")
-        if self._running >= MOST_AT_ONCE:
-            return web.Response(status=503, text=f"the limit is {MOST_AT_ONCE} probes at once\n")
+        if self._running >= _MOST_AT_ONCE:
+            return web.Response(status=503, text=f"the limit is {_MOST_AT_ONCE} probes at once\n")
         self._running += 1
         try:
             run = await self._engine.run(status.plan, deadline)

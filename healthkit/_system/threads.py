@@ -89,6 +89,12 @@ async def wait_for_end(task: asyncio.Task[Any], seconds: float) -> None:
         timer.cancel()
 
 
+def start_task(work: Coroutine[Any, Any, None], running: set[asyncio.Task[None]]) -> None:
+    """The task is in `running` until it ends. The loop alone would not keep it alive."""
+    running.add(task := asyncio.create_task(work))
+    task.add_done_callback(running.discard)
+
+
 async def cancel(tasks: set[asyncio.Task[Any]], grace: float = GRACE_SECONDS) -> None:
     """Cancel tasks, and give them a moment to clean up."""
     for task in tasks:

@@ -39,10 +39,10 @@ async def _audit(plan: Plan, stalls: StallDetector) -> tuple[str, str, list[str]
     if not believed:
         return _SOUND, "no known lie passes", []
     fixes = dict.fromkeys(f"fix: {_fix(plan, each)}" for each in believed)
-    return LOOSE, "a lie would pass", [*map(_shown, believed), *fixes]
+    return LOOSE, "a lie would pass", [*map(_describe, believed), *fixes]
 
 
-def _shown(believed: lies.Believed) -> str:
+def _describe(believed: lies.Believed) -> str:
     (name, output), verdict = believed
     text = one_line(output.stdout or output.stderr, 90)
     ending = f" with exit {output.exit_code}" if output.exit_code else ""

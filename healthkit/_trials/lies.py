@@ -14,8 +14,8 @@ from healthkit._model.values import Command
 from healthkit._run.attempt import Replay
 from healthkit._run.stalls import StallDetector
 
-SILENCE, LOGIN_NOTICE, HELP_DUMP = "silence", "a login notice", "a help dump"
-ERROR_PAGE, ECHO = "an error page", "an echo of the command"
+SILENCE, _LOGIN_NOTICE, HELP_DUMP = "silence", "a login notice", "a help dump"
+ERROR_PAGE, _ECHO = "an error page", "an echo of the command"
 
 _HELP = """\
 Usage: tool [OPTIONS] COMMAND [ARGS]...
@@ -32,7 +32,7 @@ Commands:
 _PAGE = "<!DOCTYPE html>\n<html>\n<head><title>{0}</title></head>\n<body>{1}</body>\n</html>\n"
 LIES = {
     SILENCE: ["", "\n"],
-    LOGIN_NOTICE: [
+    _LOGIN_NOTICE: [
         "Not logged in\n",
         "You are not logged in. Please log in to your account.\n",
         "Error: not authenticated: the token has expired. Please sign in again.\n",
@@ -127,7 +127,7 @@ def _lies_for(plan: Plan) -> Iterator[Lie]:
     values = [getattr(options, f.name) for f in dataclasses.fields(options)] if options else []
     commands = [each.script or " ".join(each.argv) for each in values if isinstance(each, Command)]
     from_a_program = bool(commands) or plan.kind.needs_rule or plan.takes_pings
-    texts = LIES | {ECHO: [f"{command}\n" for command in commands]}
+    texts = LIES | {_ECHO: [f"{command}\n" for command in commands]}
     for name in texts:
         for text in texts[name]:
             if from_a_program:

@@ -1,5 +1,6 @@
 """A series of measurements as the lines and axes of a chart, and numbers with their units."""
 
+import functools
 import math
 import time
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from healthkit._store.samples import DURATION, Bucket
 from healthkit._system.times import local_time, roughly
 
 # The drawing is stretched to fit, so these only set its precision.
-WIDTH, HEIGHT = 1000, 200
+_WIDTH, _HEIGHT = 1000, 200
 _UNITS: dict[str, dict[str, float]] = {
     "_seconds": {"ms": 0.001, "s": 1, "min": 60, "h": 3600, "d": 86400},
     "_bytes": {"B": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30, "TiB": 1 << 40},
@@ -62,14 +63,15 @@ def _number(value: float, unit: str) -> str:
 
 def chart(name: str, points: list[Point], since: float, until: float, gap: float) -> Chart:
     """Points that are more than `gap` seconds apart are not joined."""
-    least, most = min(b.least for _, b in points), max(b.most for _, b in points)
+    whole = functools.reduce(Bucket.merged, (bucket for _, bucket in points))
+    least, most = whole.least, whole.most
     unit, size = _unit(name, max(abs(least), abs(most)))
     bottom, top = -_rounded_up(-least / size), _rounded_up(most / size)
     top = top if top > bottom else 1
 
     def place(moment: float, value: float) -> str:
-        x = min(max((moment - since) / (until - since), 0), 1) * WIDTH
-        return f"{x:.1f},{(top - value / size) / (top - bottom) * HEIGHT:.1f}"
+        x = min(max((moment - since) / (until - since), 0), 1) * _WIDTH
+        return f"{x:.1f},{(top - value / size) / (top - bottom) * _HEIGHT:.1f}"
 
     lines, bands = [], []
     for run in _unbroken(points, gap):
@@ -77,9 +79,6 @@ def chart(name: str, points: list[Point], since: float, until: float, gap: float
         lines.append(f"M{' '.join(place(at, b.mean) for at, b in run)}h0")
         outline = [*((at, b.most) for at, b in run), *((at, b.least) for at, b in reversed(run))]
         bands.append(f"M{' '.join(place(*point) for point in outline)}z")
-    whole = points[0][1]
-    for _, bucket in points[1:]:
-        whole = whole.merged(bucket)
     figures = {"min": least, "mean": whole.mean, "max": most}
     clock_format = "%H:%M" if until - since <= 86400 else "%b %d"
     moments = (since + (until - since) * quarter / 4 for quarter in range(5))

@@ -44,7 +44,7 @@ class Row(NamedTuple):
         return {"name": self.name, **dict(zip(_FIGURES, figures, strict=True)), "seconds": seconds}
 
 
-def rows(tallies: Mapping[str, Tally], groups: Mapping[str, str] | None = None) -> list[Row]:
+def rows(tallies: Mapping[str, Tally], groups: Mapping[str, str] | None) -> list[Row]:
     """One for each check or, given each check's group, for each group."""
     members = defaultdict(list)
     for name, tally in tallies.items():
@@ -72,7 +72,8 @@ def as_csv(found: list[Row]) -> str:
 def as_table(found: list[Row], since: float, until: float, by: str | None) -> str:
     times = {"FAILED": "failed", "COULD NOT RUN": "could_not_run", "UNOBSERVED": "unobserved"}
     for label in ("retracted", MAINTENANCE):
-        times |= {label.upper(): label} if any(r.time.seconds[label] for r in found) else {}
+        if any(row.time.seconds[label] for row in found):
+            times[label.upper()] = label
     head = (one_line(by or "check").upper(), "UPTIME", "COVERAGE", "OUTAGES", "LONGEST", *times)
     lines = [
         (

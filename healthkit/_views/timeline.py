@@ -50,7 +50,7 @@ def pieces(entries: Iterable[Entry], until: float, stops: Stops) -> Iterator[Str
     """The time of each entry, and the gaps between. Each check's come in order.
 
     An entry counts until the next one starts or a run is missed, and not while its daemon is
-    stopped. Runs by hand end no others and, beside others, leave no gap.
+    stopped. Runs by hand are a track of their own, whose gaps are left out if there are others.
     """
     last: dict[tuple[str, bool], Entry] = {}
 
@@ -88,7 +88,8 @@ def stretches(entries: Iterable[Entry], until: float, stops: Stops) -> Iterator[
         if stretch and piece.start <= stretch.end and _say_the_same(stretch.first, piece.first):
             stretch.end, stretch.runs = piece.end, stretch.runs + piece.runs
         else:
-            yield from [stretch] if stretch else ()
+            if stretch:
+                yield stretch
             unfinished[track] = piece
     yield from unfinished.values()
 
@@ -96,10 +97,8 @@ def stretches(entries: Iterable[Entry], until: float, stops: Stops) -> Iterator[
 def _say_the_same(first: Entry | None, entry: Entry | None) -> bool:
     def facts(each: Entry) -> tuple[object, ...]:
         how = (each.attempts, each.overlapped, each.tool_version, each.retracted)
-        return each.state, each.reason, *how
+        return each.state, each.reason, gist(each.state, each.message), *how
 
     if first is None or entry is None:
         return first is entry
-    return facts(first) == facts(entry) and gist(first.state, first.message) == gist(
-        entry.state, entry.message
-    )
+    return facts(first) == facts(entry)

@@ -148,10 +148,12 @@ class Uptime:
         cut = {edge - edge % summaries.WIDTH for edge in edges if edge % summaries.WIDTH}
         for start, text in summaries.between(self._db, check, since, until):
             if start not in cut:
-                yield from [(since, start, None)] if since < start else ()
+                if since < start:
+                    yield since, start, None
                 since = start + summaries.WIDTH
                 yield start, since, _decode(text)
-        yield from [(since, until, None)] if since < until else ()
+        if since < until:
+            yield since, until, None
 
     def _spans(self, check: str, since: float, until: float) -> Iterator[Span]:
         """All of a period, from the history's own entries."""
@@ -160,11 +162,14 @@ class Uptime:
         for piece in pieces(entries, until, self._stops):
             start, entry = max(piece.start, since), piece.first
             if entry and piece.end > start:
-                yield from [Span(position, start, UNOBSERVED, "", 0)] if start > position else ()
+                if start > position:
+                    yield Span(position, start, UNOBSERVED, "", 0)
                 reason = entry.retracted.why if entry.retracted else entry.reason
                 runs = piece.runs if piece.start >= since else 0
-                yield Span(start, position := piece.end, piece.label, reason, runs)
-        yield from [Span(position, until, UNOBSERVED, "", 0)] if position < until else ()
+                yield Span(start, piece.end, piece.label, reason, runs)
+                position = piece.end
+        if position < until:
+            yield Span(position, until, UNOBSERVED, "", 0)
 
     def changes(self, check: str, until: float) -> Iterator[Span]:
         """The spans before a time, each from its true start, the newest first."""
@@ -173,9 +178,11 @@ class Uptime:
             if later and (span.label, span.reason) == (later.label, later.reason):
                 later = later._replace(start=span.start, runs=later.runs + span.runs)
             else:
-                yield from [later] if later else ()
+                if later:
+                    yield later
                 later = span
-        yield from [later] if later and later.label != UNOBSERVED else ()
+        if later and later.label != UNOBSERVED:
+            yield later
 
     def _spans_backwards(self, check: str, until: float) -> Iterator[Span]:
         ranges = list(self._ranges(check, history.first_time(self._db, check) or until, until))

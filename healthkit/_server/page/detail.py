@@ -17,7 +17,7 @@ from healthkit._views.explanation import explain, who_was_told
 from healthkit._views.timeline import UNOBSERVED
 from healthkit._views.uptime import Span, Uptime
 
-CHANGES = 30
+_MOST_CHANGES = 30
 _SCALES = {scale.key: scale for scale in (HOUR, DAY, MONTH)}
 _CHART_WIDTHS = dict(zip(_SCALES, samples.WIDTHS, strict=True))
 
@@ -60,7 +60,7 @@ def page(view: View, found: tuple[Status, Result] | None, *, with_output: bool) 
         moments={n: v for n, v in result.measurements.items() if charts.is_timestamp(n)},
         at=at,
         before=before,
-        most_changes=CHANGES,
+        most_changes=_MOST_CHANGES,
         with_output=with_output,
     )
 
@@ -78,7 +78,7 @@ def _changes(db: sqlite3.Connection, check: str, until: float) -> list[Change]:
     def entry(span: Span, moment: float) -> Entry | None:
         return None if span.label == UNOBSERVED else history.counted_entry_at(db, check, moment)
 
-    spans = itertools.islice(Uptime(db, until, until).changes(check, until), CHANGES + 1)
+    spans = itertools.islice(Uptime(db, until, until).changes(check, until), _MOST_CHANGES + 1)
     return [Change(s, entry(s, s.start), entry(s, max(s.end - 0.001, s.start))) for s in spans]
 
 

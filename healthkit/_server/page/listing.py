@@ -4,7 +4,7 @@ import math
 import re
 import sqlite3
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from healthkit._model.masking import without_password
@@ -15,26 +15,22 @@ from healthkit._server.page.strips import DAY, MONTH, Scale
 from healthkit._server.page.view import Refusal, View
 
 # A page costs the same whatever the number of checks, since only these rows have a strip.
-ROWS = 50
+_ROWS = 50
 _WORST_FIRST = sorted(State, key=SEVERITY.__getitem__, reverse=True)
 
 Row = tuple[Status, Result]
 
 
 def overview(view: View, rows: list[Row]) -> str:
-    chosen, search, label = (
-        view.query.get("state", ""),
-        view.query.get("q", "")[:200],
-        view.keys.group_by,
-    )
+    chosen, search = view.query.get("state", ""), view.query.get("q", "")[:200]
     if chosen not in ("", *State):
         raise Refusal(400, f"The state must be one of {', '.join(State)}.")
     found = _searched(rows, search)
     # A cause comes before the checks that only wait for it; otherwise the file's order holds.
     listed = [row for row in found if not chosen or row[1].state == chosen]
     listed.sort(key=lambda row: (-SEVERITY[row[1].state], row[1].reason in WAITING))
-    if label:
-        listed = _grouped(listed, lambda row: row[0].plan.check.labels.get(label, ""))
+    if view.keys.group_by:
+        listed = _grouped(listed, view.keys.group_by)
     values = _paged(view, listed, DAY) | _counted(result for _, result in found)
     return view.render("overview.html", **values, searched=len(rows) if search.strip() else None)
 
@@ -51,12 +47,12 @@ def page_number(view: View, rows: int) -> int:
     number = view.query.get("page") or "1"
     if not (number.isdecimal() and len(number) < 10):
         raise Refusal(400, "The page must be a number.")
-    return max(min(int(number), math.ceil(rows / ROWS)), 1)
+    return max(min(int(number), math.ceil(rows / _ROWS)), 1)
 
 
 def _paged(view: View, rows: list[Row], scale: Scale) -> dict[str, Any]:
     page = page_number(view, len(rows))
-    shown = rows[(page - 1) * ROWS : page * ROWS]
+    shown = rows[(page - 1) * _ROWS : page * _ROWS]
 
     def read(db: sqlite3.Connection) -> dict[str, Any]:
         return view.strips.of_checks(db, [result.check for _, result in shown], scale, view.now)
@@ -65,9 +61,9 @@ def _paged(view: View, rows: list[Row], scale: Scale) -> dict[str, Any]:
         "rows": shown,
         "strips": view.read(read),
         "found": len(rows),
-        "first": (page - 1) * ROWS + 1,
+        "first": (page - 1) * _ROWS + 1,
         "page": page,
-        "pages": max(math.ceil(len(rows) / ROWS), 1),
+        "pages": max(math.ceil(len(rows) / _ROWS), 1),
     }
 
 
@@ -76,12 +72,15 @@ def _counted(results: Iterable[Result]) -> dict[str, Any]:
     return {"state": worst(counts), "counts": {each: counts[each] for each in _WORST_FIRST}}
 
 
-def _grouped(rows: list[Row], group_of: Callable[[Row], str]) -> list[Row]:
-    """The group with the worst check comes first."""
-    worst_in: dict[str, int] = {}
-    for row in rows:
-        worst_in.setdefault(group_of(row), SEVERITY[row[1].state])
-    return sorted(rows, key=lambda row: (-worst_in[g := group_of(row)], not g, g))
+def _grouped(rows: list[Row], label: str) -> list[Row]:
+    """`rows` have the worst first. So have the groups, and within them the order is kept."""
+    groups: dict[str, list[Row]] = {}
+    for status, result in rows:
+        groups.setdefault(status.plan.check.labels.get(label, ""), []).append((status, result))
+    values = sorted(
+        groups, key=lambda value: (-SEVERITY[groups[value][0][1].state], not value, value)
+    )
+    return [row for value in values for row in groups[value]]
 
 
 def _searched(rows: list[Row], search: str) -> list[Row]:

@@ -10,7 +10,7 @@ from healthkit._system.times import roughly
 from healthkit._views.timeline import RETRACTED, UNOBSERVED
 from healthkit._views.uptime import MAINTENANCE, Tally, Uptime
 
-PARTLY = "partly_ok"
+_PARTLY_OK = "partly_ok"
 _WORST_FIRST = ("failed", "could_not_run", "degraded", RETRACTED, MAINTENANCE, "ok", UNOBSERVED)
 _OPEN_CELLS = 2
 _MOST_KEPT = 300
@@ -85,7 +85,7 @@ def _cell(start: float, tally: Tally) -> Cell:
     has_gap = tally.seconds.get(UNOBSERVED, 0) >= _SHORTEST_GAP_SECONDS
     begins = time.strftime("%b %d %H:%M", time.localtime(start))
     return Cell(
-        PARTLY if worst == "ok" and has_gap else worst, f"From {begins}: {_in_words(tally)}"
+        _PARTLY_OK if worst == "ok" and has_gap else worst, f"From {begins}: {_in_words(tally)}"
     )
 
 

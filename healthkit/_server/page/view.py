@@ -1,4 +1,4 @@
-"""What every view of the page has to hand. Views run on a thread, off the event loop."""
+"""What every view of the page needs. Views run on a thread, off the event loop."""
 
 import sqlite3
 from collections.abc import Callable, Mapping

@@ -32,7 +32,7 @@ def test_a_fault_in_company_alone_is_2_and_is_not_retried_recorded_or_announced(
         ["failed", "server_error", "0", "of", "2", "2", "of", "2"],
     ]
     assert (done.returncode, len(box.lines("runs"))) == (2, 4)
-    assert "2/2 in company: failed (server_error)" in done.stderr
+    assert "2/2 beside: failed (server_error)" in done.stderr
     assert not (box.folder / "told").exists()
     assert b"server_error" not in box.stored_bytes()
 
