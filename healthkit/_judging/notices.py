@@ -6,13 +6,14 @@ is a notice if they add up to `ENOUGH`. The words behind each sign are in wordin
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from healthkit._judging import wording
 from healthkit._judging.signs import (
     Line,
-    signs_in_line,
+    signs_against,
+    signs_for,
     signs_in_other_lines,
     signs_of_an_answer,
     strange_words,
@@ -149,17 +150,35 @@ def _sort_of_url(url: re.Match[str]) -> str:
 def _notices(lines: list[Line], *, has_failed: bool) -> list[tuple[tuple[int, int], Notice]]:
     """Each cause that is weighed as a notice, with how sure it makes us of the reason."""
     candidates = [number for number, line in enumerate(lines) if line.causes]
+    in_favour = {
+        number: _in_favour(lines, number, has_failed) for number in candidates[:8] + candidates[-8:]
+    }
+    if all(each.weight < ENOUGH for causes in in_favour.values() for each in causes.values()):
+        return []  # most output ends here, and the signs against take the longest
     found, is_notice = [], False
-    for number in dict.fromkeys(candidates[:8] + candidates[-8:]):
-        line = lines[number]
-        around = ["a failing exit code"] * has_failed + signs_in_other_lines(lines, number)
+    for number, causes in in_favour.items():
         # A command that failed may print any amount before and after it says why.
-        around += signs_of_an_answer(lines, number) if not has_failed else []
-        for cause in line.causes:
-            own = signs_in_line(line, cause)
-            notice = Notice(cause.reason, line.text, own + [s for s in around if s not in own])
+        around = [] if has_failed else signs_of_an_answer(lines, number)
+        for cause, notice in causes.items():
+            notice.signs.extend(_joined(signs_against(lines[number], cause), around))
             is_notice |= notice.weight >= ENOUGH
             # Once the text is a notice, any cause that little speaks against can name its reason.
             if notice.weight >= ENOUGH or all(WEIGHTS[sign] > -2 for sign in notice.signs):
                 found.append((wording.rank(cause), notice))
     return found if is_notice else []
+
+
+def _in_favour(lines: list[Line], number: int, has_failed: bool) -> dict[Cause, Notice]:
+    """Each cause in a line, with only the signs that speak for it."""
+    line = lines[number]
+    around = ["a failing exit code"] * has_failed + signs_in_other_lines(lines, number)
+    return {
+        cause: Notice(cause.reason, line.text, _joined(signs_for(line, cause), around))
+        for cause in line.causes
+    }
+
+
+def _joined(in_line: Iterable[str], around: list[str]) -> list[str]:
+    """A sign that is both in a line and around it counts once."""
+    own = list(in_line)
+    return own + [sign for sign in around if sign not in own]

@@ -39,11 +39,7 @@ class Line(NamedTuple):
     """Its words that notices do not use."""
 
 
-def signs_in_line(line: Line, cause: Cause) -> list[str]:
-    return [*_signs_for(line, cause), *_signs_against(line, cause)]
-
-
-def _signs_for(line: Line, cause: Cause) -> Iterator[str]:
+def signs_for(line: Line, cause: Cause) -> Iterator[str]:
     if cause.level in _SIGN_OF_LEVEL:
         yield _SIGN_OF_LEVEL[cause.level]
     if line.tone == "error":
@@ -91,7 +87,7 @@ def _signs_for_wording(line: Line, cause: Cause) -> Iterator[str]:
         yield "only the words of notices"
 
 
-def _signs_against(line: Line, cause: Cause) -> Iterator[str]:
+def signs_against(line: Line, cause: Cause) -> Iterator[str]:
     is_error = line.tone == "error"
     if _is_counted(cause, is_error):
         yield "a count"

@@ -14,9 +14,10 @@ from healthkit._model.values import compile_re2
 LEVELS = ("vendor", "names", "abroad", "suggests", "topic", "hints", "remedy")
 GENERAL = "unexpected_output"
 
+_WITHOUT_STEMS = ("vendor", "abroad")
 _NOT_WHOLE_WORDS = ("abroad", "error", "no_error", "warning", "program", "progress", "listing")
 _IN_TROUBLE = r"(?:TOPIC)(?: [a-z]+){0,5} {bad}|{lacking}(?: [a-z]+){0,5} (?:TOPIC)"
-_MOST_MEMORY = 4 << 20
+_MOST_MEMORY = 2 << 20
 _ENGLISH = re.compile(r"^[^a-z]*$|\b(?:the|and|to|with|for|not|you|are|this|from)\b|[a-z]{3}ed\b")
 _PUNCTUATION = b" .,:;=\"'`|("
 _ENDINGS = ("", "s", "es", "d", "ed", "ing", "ly", "er")
@@ -54,12 +55,30 @@ def _any_of(patterns: list[str], key: str) -> str:
 
 
 @functools.cache
-def _causes(reason: str, level: str) -> Any:
+def _patterns(reason: str, level: str) -> list[str]:
+    """Those that have no stems are always tried, so they are joined into one."""
     table = _file()["vendors"] if level == "vendor" else _file()["reasons"].get(reason, {})
-    patterns = table.get(reason if level == "vendor" else level)
-    if patterns and level == "topic":
+    patterns = table.get(reason if level == "vendor" else level, [])
+    if patterns and level in _WITHOUT_STEMS:
+        return [_any_of(patterns, level)]
+    if level == "topic":
         patterns = [_IN_TROUBLE.replace("TOPIC", each) for each in patterns]
-    return compile_re2(_any_of(patterns, level), _MOST_MEMORY) if patterns else None
+    return [_any_of([each], level) for each in patterns]
+
+
+@functools.cache
+def _compiled(pattern: str) -> Any:
+    return compile_re2(pattern, _MOST_MEMORY)
+
+
+@functools.lru_cache(maxsize=4096)
+def _to_try(reason: str, level: str, stems: tuple[str, ...]) -> list[Any]:
+    """Compiling takes time, so a pattern is tried only on a line that shares a stem with it."""
+    return [
+        _compiled(pattern)
+        for pattern in _patterns(reason, level)
+        if level in _WITHOUT_STEMS or any(stem in pattern for stem in stems)
+    ]
 
 
 @functools.cache
@@ -91,14 +110,17 @@ def causes_in(line: str) -> list[Cause]:
 
 def _causes_in(line: str) -> list[Cause]:
     """For each level and reason the first, the surest level first."""
-    likely = [reason for reason, stems in _stems().items() if any(s in line for s in stems)]
+    stems = {reason: tuple([s for s in each if s in line]) for reason, each in _stems().items()}
+    likely = [reason for reason in stems if stems[reason]]
     # What is not English has no stems, but shows by its lack of English words.
     is_english = line.isascii() and (_ENGLISH.search(line) or is_known(line))
     reasons = {"vendor": _file()["vendors"], "abroad": () if is_english else _stems()}
     data, causes = line.encode(errors="replace"), []
     for level in LEVELS:
         for reason in reasons.get(level, likely):
-            if (pattern := _causes(reason, level)) and (found := pattern.search(data)):
+            patterns = _to_try(reason, level, stems.get(reason, ()))
+            if matches := [match for each in patterns if (match := each.search(data))]:
+                found = min(matches, key=lambda match: match.start())
                 start = found.end() - len(found[0].lstrip(_PUNCTUATION))
                 end = found.start() + len(found[0].rstrip(_PUNCTUATION + b"<"))
                 parts = (data[:start], data[start:end], data[end:])

@@ -33,19 +33,21 @@ def sample(tree, chance):
 
 
 @pytest.mark.parametrize("reason", FILE["reasons"])
-def test_whatever_a_pattern_matches_has_one_of_its_reasons_stems(reason):
+def test_whatever_a_pattern_matches_shares_a_stem_with_it(reason):
     table, chance, missed = FILE["reasons"][reason], random.Random(1), set()
     for level in table.keys() - {"stems", "abroad"}:
-        for pattern in table[level]:
-            tree = parser.parse(wording._any_of([pattern], "listing"))
-            texts = (sample(tree, chance) for _ in range(300))
-            missed |= {t for t in texts if not any(stem in t for stem in table["stems"].split())}
+        for written in table[level]:
+            pattern = wording._any_of([written], "listing")
+            stems = [stem for stem in table["stems"].split() if stem in pattern]
+            tree = parser.parse(pattern)
+            texts = (sample(tree, chance) for _ in range(1000))
+            missed |= {text for text in texts if not any(stem in text for stem in stems)}
     assert not sorted(missed)
 
 
 def test_every_pattern_compiles_and_needs_some_text():
     reasons = {*FILE["reasons"], *FILE["vendors"]}
     assert reasons <= FAULTS
-    patterns = [wording._causes(reason, level) for reason in reasons for level in wording.LEVELS]
-    assert not any(pattern.search(b"") for pattern in patterns if pattern)
+    patterns = [p for r in reasons for level in wording.LEVELS for p in wording._patterns(r, level)]
+    assert not any(wording._compiled(pattern).search(b"") for pattern in patterns)
     assert not any(wording.has_sign(name, "") for name in FILE["signs"])
