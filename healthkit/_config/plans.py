@@ -14,9 +14,9 @@ from healthkit._config.options import option_types, read_options, read_values
 from healthkit._config.problems import Location
 from healthkit._config.shared import complete, validate_values
 from healthkit._model.check import LONGEST_RETRY_WAIT, NOT_JUDGING, Check, SharedKeys
+from healthkit._model.kind import Kind
 from healthkit._model.masking import masks
 from healthkit._model.reasons import REASONS
-from healthkit._model.results import Kind
 from healthkit._model.rules import Rules, tables_of
 from healthkit._plugins.catalog import Catalog, Group
 from healthkit._plugins.plugin import Plugin, PluginError

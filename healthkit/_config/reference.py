@@ -6,8 +6,11 @@ import itertools
 import json
 import linecache
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import msgspec
 
 from healthkit._config.options import option_types
 from healthkit._model.rules import Rules
@@ -32,10 +35,12 @@ def options_of(owner: type | None) -> list[Option]:
     meanings: dict[str, str] = {}
     for base in reversed(owner.__mro__):
         meanings |= field_meanings(base) if dataclasses.is_dataclass(base) else {}
+    is_struct = issubclass(owner, msgspec.Struct)
+    fields: Iterable[Any] = (msgspec.structs.fields if is_struct else dataclasses.fields)(owner)
     return [
         Option(field.name, known[field.name].words, _default(field), meanings.get(field.name, ""))
-        for field in dataclasses.fields(owner)
-        if field.init
+        for field in fields
+        if field.name in known
     ]
 
 
@@ -56,10 +61,10 @@ def field_meanings(owner: type) -> dict[str, str]:
     }
 
 
-def _default(field: dataclasses.Field[Any]) -> str:
-    if field.default_factory is not dataclasses.MISSING:
+def _default(field: dataclasses.Field[Any] | msgspec.structs.FieldInfo) -> str:
+    if callable(field.default_factory):
         value = field.default_factory()
-    elif (value := field.default) is dataclasses.MISSING:
+    elif (value := field.default) is dataclasses.MISSING or value is msgspec.NODEFAULT:
         return "required"
     if value is None or isinstance(value, Secret):
         return ""

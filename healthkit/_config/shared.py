@@ -8,8 +8,8 @@ from typing import Any
 
 from healthkit._config.problems import Location
 from healthkit._model.check import NO_RULES
+from healthkit._model.kind import Kind
 from healthkit._model.reasons import FAULTS, FROM_THE_CORE, REASONS
-from healthkit._model.results import Kind
 from healthkit._model.rules import (
     TAKE_A_LIST_OF_TEXTS,
     Rules,

@@ -8,8 +8,9 @@ import msgspec
 from healthkit._judging.quoting import found_value, matched_line, quote, quote_end
 from healthkit._judging.recognition import help_dump, known_notice, own_notice
 from healthkit._model.check import Check
+from healthkit._model.kind import Kind
 from healthkit._model.reasons import DEGRADING, FROM_THE_CORE, REASONS
-from healthkit._model.results import SEVERITY, WORKING, Kind, Output, State, Verdict
+from healthkit._model.results import SEVERITY, WORKING, Output, State, Verdict
 from healthkit._model.rules import (
     ON_MEASUREMENTS,
     Outcome,

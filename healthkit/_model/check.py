@@ -1,11 +1,11 @@
 """A check, and the keys that every kind shares."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import msgspec
+from msgspec import Meta, field
 
+from healthkit._model.frozen import Frozen
 from healthkit._model.measures import Measure
 from healthkit._model.rules import Rules
 from healthkit._model.values import Command, Count, Duration, Pattern, Positive, Size
@@ -18,16 +18,14 @@ NOT_JUDGING = frozenset(
 )
 
 
-# Each method that `dataclass` writes for this many fields shows in the time of a one-shot run.
-@dataclass(frozen=True, kw_only=True, slots=True, init=False, repr=False, eq=False)
-class SharedKeys:
-    """The keys of every check. Without a docstring, `dataclass` would take 10 ms to write one."""
+class SharedKeys(Frozen, frozen=True, kw_only=True, eq=False):
+    """The keys of every check."""
 
     interval: Positive = Duration("1m")
     """How often to run the check. `10m` if it calls a model."""
     timeout: Positive = Duration("10s")
     """The time limit for one attempt. `1m` if it calls a model."""
-    retries: Annotated[int, msgspec.Meta(ge=0, le=100)] = 0
+    retries: Annotated[int, Meta(ge=0, le=100)] = 0
     """Further attempts after `timeout`, `unreachable`, `server_error`, `rate_limited` or
     `incomplete_reply`."""
     retry_wait: Duration = Duration("1s")
@@ -57,7 +55,7 @@ class SharedKeys:
     """How long to wait for the lock. By default, `timeout`."""
     depends_on: list[str] = field(default_factory=list)
     """Skip this check while one of these is `failed` or `could_not_run`."""
-    max_output: Annotated[Size, msgspec.Meta(gt=0)] = Size(4 << 20)  # noqa: RUF009
+    max_output: Annotated[Size, Meta(gt=0)] = Size(4 << 20)
     """The most to read from each stream or body, such as `"8MiB"`."""
     max_runs_per_day: Count | None = None
     """The most attempts in any 24 hours, across restarts."""
@@ -65,7 +63,7 @@ class SharedKeys:
     """Prints the tool's version, for `tool_version`. A change is noted in the message."""
     alert_after: Count = 1
     """Alert after this many bad runs in a row."""
-    alert_out_of: Annotated[int, msgspec.Meta(ge=1, le=1000)] | None = None
+    alert_out_of: Annotated[int, Meta(ge=1, le=1000)] | None = None
     """Count the bad runs among this many latest ones, instead of in a row."""
     recover_after: Count = 1
     """Report a recovery after this many better runs in a row."""
@@ -77,8 +75,7 @@ class SharedKeys:
     """Labels for metrics, and for selecting checks."""
 
 
-@dataclass(frozen=True, kw_only=True, slots=True, repr=False, eq=False)
-class Check(SharedKeys):
+class Check(SharedKeys, frozen=True, kw_only=True):
     """One configured check. It also has an attribute for each key that all kinds share."""
 
     name: str

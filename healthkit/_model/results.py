@@ -2,19 +2,16 @@
 
 import os
 import signal
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import msgspec
+
+from healthkit._model.frozen import Frozen
 from healthkit._model.masking import without_password
-from healthkit._model.values import Command
-
-if TYPE_CHECKING:
-    from healthkit._model.secrets import Secret
-
-_Sample = tuple[str, str, Mapping[str, str], float]
 
 
 class State(StrEnum):
@@ -37,42 +34,6 @@ EVENTS = ("failed", "could_not_run", "degraded", "ok", "recovered")
 def worst(states: Iterable[State]) -> State:
     """The state of several checks together. No checks are no evidence."""
     return max(states, key=SEVERITY.__getitem__, default=State.COULD_NOT_RUN)
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Kind:
-    """What a kind of check is about, and its defaults."""
-
-    failed: Set[str] = frozenset()
-    """The reasons that make the check `failed`. Other faults are `could_not_run`."""
-    new_reasons: Mapping[str, str] = field(default_factory=dict)
-    """Reasons that the plugin adds, each with its meaning."""
-    ok_if: Mapping[str, Any] | None = None
-    """The default rule. It is also added to a user's `ok_if` that requires no output."""
-    needs_rule: bool = False
-    """The user's `ok_if` must require some output, unless `trust_exit_code` is set."""
-    failed_if_reason: str = "rule_matched"
-    """The reason when `failed_if` holds."""
-    allow_usage: bool = False
-    """Do not look for help dumps in the output."""
-    asks_model: bool = False
-    """Each run costs money and time: the check gets a longer `interval` and `timeout`."""
-    version_command: Command | None = None
-    """The default `version_command`."""
-    descriptors: int = 5
-    """How many file descriptors a run holds. A process takes five, a connection one."""
-    reports: bool = False
-    """The kind's own `healthkit_report_result` is called for each result of its checks."""
-    lock: str | None = None
-    """The default `lock`."""
-    summary: str = ""
-    """What the check expects, in words, for the status page."""
-    ping_token: "Secret | None" = None
-    """For a kind that takes pings: what `/ping` asks for."""
-    series: "Callable[[Result, Mapping[str, float]], Iterable[_Sample]] | None" = None
-    """Further gauges for `/probe`, each as its name, help, labels and value. It gets the result,
-    and the seconds that `healthkit.net` spent on `resolve`, `connect`, `tls`, `processing` and
-    `transfer`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,8 +107,7 @@ class Fault(Exception):
         self.retry_after = retry_after
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Result:
+class Result(Frozen, frozen=True, kw_only=True):
     """The outcome of one run. Only an `ok` result is truthy."""
 
     check: str
@@ -166,7 +126,7 @@ class Result:
     """With retries, but without the wait for a lock."""
     attempts: int = 0
     """0 if the core did not let it run."""
-    measurements: Mapping[str, float] = field(default_factory=dict)
+    measurements: Mapping[str, float] = msgspec.field(default_factory=dict)
     """From the last attempt."""
     tool_version: str | None = None
     """The first line from `version_command`, or else the output's `tool_version`."""
@@ -204,8 +164,7 @@ def report(results: Iterable[Result]) -> dict[str, Any]:
     return {"state": overall.value, "results": [result.as_dict() for result in results]}
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Message:
+class Message(Frozen, frozen=True, kw_only=True):
     """What a notifier sends."""
 
     id: str
@@ -221,9 +180,9 @@ class Message:
     """The lines below the title. They quote a tool, so escape them."""
     resend: int = 0
     """How many earlier tries on this channel may have arrived. `title` says so too."""
-    host: str = field(default_factory=lambda: os.uname().nodename)
+    host: str = msgspec.field(default_factory=lambda: os.uname().nodename)
     """The machine that ran the check."""
-    labels: Mapping[str, str] = field(default_factory=dict)
+    labels: Mapping[str, str] = msgspec.field(default_factory=dict)
     """The check's labels."""
     description: str = ""
     """The check's description."""

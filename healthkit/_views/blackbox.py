@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from healthkit._model.results import WORKING, Kind, Result
+from healthkit._model.kind import Kind
+from healthkit._model.results import WORKING, Result
 from healthkit._net.session import Session
 
 _Sample = tuple[str, str, Mapping[str, str], float]
