@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,11 +10,10 @@ from typing import NamedTuple
 
 import healthkit
 from healthkit import Check, Output, State, Verdict
-from healthkit_plugins import starters
 from healthkit_plugins.clis import asking, login
-from healthkit_plugins.clis.preset import Preset, find, version_command
-
-starter = starters.cli_auth
+from healthkit_plugins.clis.preset import Preset, bundled, find, tools_for, version_command
+from healthkit_plugins.options import raise_problems
+from healthkit_plugins.starters import commented_out
 
 _FAILED = frozenset({"logged_out", "wrong_account"})
 _PRESETS_ONLY = ("executable", "args", "account", "expiry_warning")
@@ -39,8 +39,7 @@ class Options:
     preset: Preset | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
-        if problems := [ValueError(problem) for problem in self._problems()]:
-            raise ExceptionGroup("cli-auth", problems)
+        raise_problems(self._problems())
 
     def _problems(self) -> Iterator[str]:
         if (self.tool is None) == (self.command is None):
@@ -150,3 +149,16 @@ def _judge_expiry(options: Options, name: str, remaining: float | None) -> Verdi
     if warning is not None and remaining is not None and remaining <= warning:
         return Verdict("expiring", f"{who}, but the token ends within {warning}")
     return Verdict("passed", who)
+
+
+def starter() -> str:
+    free, paid = [], []
+    for tool in filter(shutil.which, tools_for("cli-auth")):
+        table = f'[checks.{tool}-login]\nkind = "cli-auth"\ntool = "{tool}"\n'
+        if bundled(tool).ping:
+            heading = f"Is {tool} logged in? Each run asks a model for one word, which is paid for."
+            paid.append(commented_out(heading, f"{table}max_runs_per_day = 200"))
+        else:
+            free.append(f'{table}interval = "10m"\n')
+    heading = "## Is each CLI still logged in? Delete those that you do not log in to.\n"
+    return "\n".join([heading + "\n".join(free), *paid] if free else paid)

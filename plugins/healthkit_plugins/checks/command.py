@@ -4,9 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import healthkit
-from healthkit_plugins import starters
-
-starter = starters.command
+from healthkit_plugins.starters import commented_out
 
 
 @dataclass
@@ -27,3 +25,11 @@ def healthkit_describe_check() -> healthkit.Kind:
 @healthkit.hookimpl
 async def healthkit_run_check(options: Options, context: healthkit.Context) -> healthkit.Output:
     return await context.run(options.command, env=options.env, cwd=options.cwd)
+
+
+def starter() -> str:
+    table = '[checks.docker]\nkind = "command"\ncommand = ["docker", "info"]\n'
+    table += 'ok_if.contains = "Server Version"'
+    return commented_out(
+        "Any command, judged by what it prints: an exit code alone proves nothing.", table
+    )

@@ -1,5 +1,6 @@
 """A file system has room left, in bytes and in inodes."""
 
+import contextlib
 import os
 import re
 import stat
@@ -8,9 +9,6 @@ from pathlib import Path
 
 import healthkit
 from healthkit import Fault, Output, State, Verdict
-from healthkit_plugins import starters
-
-starter = starters.disk
 
 _MIN_SHARE, _WARN_SHARE = "5%", "10%"
 
@@ -110,3 +108,12 @@ async def healthkit_validate_output(options: Options, output: Output) -> Verdict
             few = f"less than {share} of the inodes are free on {options.path}"
             return Verdict("low_space", few, state)
     return Verdict("passed", f"{measured['free_ratio']:.0%} is free on {options.path}")
+
+
+def starter() -> str:
+    """Checks that work on any machine, so that the first run has a result."""
+    text = '## Is there room on the disk?\n[checks.disk]\nkind = "disk"\npath = "/"\n'
+    with contextlib.suppress(OSError, RuntimeError):
+        if Path.home().stat().st_dev != Path("/").stat().st_dev:
+            text += '\n[checks.home-disk]\nkind = "disk"\npath = "~"\n'
+    return text

@@ -15,7 +15,6 @@ from healthkit_plugins.network.drivers import require_driver
 from healthkit_plugins.network.expiry import Chain
 from healthkit_plugins.network.hosts import reveal_endpoint, validate_endpoint
 
-_KIND = healthkit.Kind(failed=net.SERVICE_FAILED, descriptors=1)
 _LONGEST_SERVICE = 1024
 _STATES = {
     "UNKNOWN": "no_evidence",
@@ -59,7 +58,7 @@ class Options:
 
 @healthkit.hookimpl
 def healthkit_describe_check() -> healthkit.Kind:
-    return _KIND
+    return healthkit.Kind(failed=net.SERVICE_FAILED, descriptors=1)
 
 
 @healthkit.hookimpl

@@ -16,7 +16,6 @@ from healthkit_plugins.network.deadlines import cutoff
 from healthkit_plugins.network.drivers import require_driver
 from healthkit_plugins.network.expiry import Chain
 
-_KIND = healthkit.Kind(failed=net.SERVICE_FAILED, descriptors=1)
 # By how an error starts. The first that fits counts, and any other is the server's.
 _REASONS = {
     "logged_out": ("WRONGPASS", "NOAUTH", "NOPERM", "DENIED", "ERR AUTH", "ERR invalid password"),
@@ -61,7 +60,7 @@ class Options:
 
 @healthkit.hookimpl
 def healthkit_describe_check() -> healthkit.Kind:
-    return _KIND
+    return healthkit.Kind(failed=net.SERVICE_FAILED, descriptors=1)
 
 
 @healthkit.hookimpl

@@ -6,11 +6,9 @@ from pathlib import Path
 
 import healthkit
 from healthkit import Fault, Output, State, Verdict
-from healthkit_plugins import starters
-
-starter = starters.system
 
 _LEAST_MEMORY = 0.1
+_LOW = f"less than {_LEAST_MEMORY:.0%} of the memory is available"
 # A container has its own cgroup here. On a host this is the root one, which has no limit.
 _CGROUP = Path("/sys/fs/cgroup")
 # For cgroup v2 and v1: the folder, its files for the limit and the use, and the prefix of its sums.
@@ -22,8 +20,7 @@ _CGROUP_LAYOUTS = (
 
 @healthkit.hookimpl
 def healthkit_describe_check() -> healthkit.Kind:
-    reasons = {"low_memory": f"less than {_LEAST_MEMORY:.0%} of the memory is available"}
-    return healthkit.Kind(new_reasons=reasons, descriptors=1)
+    return healthkit.Kind(new_reasons={"low_memory": _LOW}, descriptors=1)
 
 
 @healthkit.hookimpl
@@ -63,6 +60,9 @@ async def healthkit_validate_output(output: Output) -> Verdict | None:
     if available is None:
         return None
     if available < _LEAST_MEMORY:
-        low = f"less than {_LEAST_MEMORY:.0%} of the memory is available"
-        return Verdict("low_memory", low, State.DEGRADED)
+        return Verdict("low_memory", _LOW, State.DEGRADED)
     return Verdict("passed", f"{available:.0%} of the memory is available")
+
+
+def starter() -> str:
+    return '## Is there memory left?\n[checks.memory]\nkind = "system"\n'

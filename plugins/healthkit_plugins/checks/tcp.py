@@ -3,54 +3,32 @@
 import dataclasses
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
 import healthkit
 from healthkit import net
 from healthkit_plugins.network import series
-from healthkit_plugins.network.addresses import DESCRIPTORS, Gathered, ask_each_address
+from healthkit_plugins.network.addresses import Gathered
 from healthkit_plugins.network.dialogues import Dialogue, Step
 from healthkit_plugins.network.expiry import Chain
 from healthkit_plugins.network.hosts import (
     Endpoint,
-    IpVersion,
-    reveal_endpoint,
-    validate_endpoint,
-    validate_server_name,
 )
 from healthkit_plugins.network.listening import has_rules, listen
+from healthkit_plugins.network.options import HostOptions
 
 
 @dataclass
-class Options:
-    host: healthkit.Secret
-    """A host name or IP address, with an optional `:port`."""
-    port: int | None = None
-    """Required, unless `host` has one."""
+class Options(HostOptions):
     send: str | None = None
     """Text to send once connected, as UTF-8. Include line endings: `"PING\\r\\n"`."""
     steps: list[Step] = field(default_factory=list)
     """A dialogue in place of `send`: `{ expect }`, `{ send }` and `{ starttls = true }`."""
     tls: bool = False
     """Connect with TLS."""
-    server_name: str | None = None
-    """With TLS, the name for SNI and for verifying the certificate. By default, `host`."""
-    ca_file: Path | None = None
-    """With TLS, PEM certificates to trust instead of the system's."""
-    verify: bool = True
-    """With TLS and `false` here, any certificate is accepted."""
-    expiry_warning: healthkit.Duration | None = None
-    """`degraded` this long before a certificate expires; 0 for never. By default 14 days, at most a
-    sixth of its lifetime."""
-    ip_version: IpVersion | None = None
-    """Use only IPv4, or only IPv6."""
-    all_addresses: bool = False
-    """Every IP address of the host must pass."""
 
     def __post_init__(self) -> None:
-        validate_endpoint(self.host, self.port, None, self.ip_version)
-        validate_server_name(self.server_name)
+        super().__post_init__()
         handshakes = self.tls + sum(step.starttls for step in self.steps)
         if not handshakes and (self.server_name or self.ca_file):
             raise ValueError("server_name and ca_file need tls = true, or a step with starttls")
@@ -69,7 +47,7 @@ class _Seen(NamedTuple):
 
 @healthkit.hookimpl
 def healthkit_describe_check(options: Options) -> healthkit.Kind:
-    descriptors = DESCRIPTORS if options.all_addresses else 1
+    descriptors = options.descriptors()
     return healthkit.Kind(failed=net.SERVICE_FAILED, descriptors=descriptors, series=series.tcp)
 
 
@@ -77,16 +55,9 @@ def healthkit_describe_check(options: Options) -> healthkit.Kind:
 async def healthkit_run_check(
     check: healthkit.Check, options: Options, context: healthkit.Context
 ) -> Gathered:
-    endpoint = reveal_endpoint(options.host, options.port)
+    endpoint = options.endpoint()
     context.note(f"connect to {endpoint}{' with TLS' if options.tls else ''}")
-    if not options.all_addresses:
-        return await _ask(endpoint, None, check, options, context)
-    return await ask_each_address(
-        lambda address: _ask(endpoint, address, check, options, context),
-        endpoint.host,
-        options.ip_version,
-        context,
-    )
+    return await options.gather(lambda at: _ask(endpoint, at, check, options, context), context)
 
 
 async def _ask(
@@ -96,7 +67,7 @@ async def _ask(
     options: Options,
     context: healthkit.Context,
 ) -> healthkit.Output:
-    tls = net.Tls(options.ca_file, verify=options.verify, server_name=options.server_name)
+    tls = options.tls_settings()
     async with net.connect(
         context,
         *endpoint,

@@ -17,11 +17,11 @@ from healthkit_plugins.network.expiry import Chain
 from healthkit_plugins.network.headers import CONTROL, has_credential, header_problems
 from healthkit_plugins.network.listening import has_rules, listen
 from healthkit_plugins.network.login import redirects_to_login
+from healthkit_plugins.options import raise_problems, revealed
 
 if TYPE_CHECKING:
     from websockets.http11 import Response
 
-_KIND = healthkit.Kind(failed=net.SERVICE_FAILED, descriptors=1)
 _SCHEMES = ("ws", "wss")
 _MOST_JUDGED_ALONE = 100
 _LONGEST_REFUSAL = 64 << 10
@@ -42,13 +42,12 @@ class Options:
         require_driver("websockets.client", "websocket")
         if self.url.literal is not None:
             net.read_url(self.url, schemes=_SCHEMES)
-        if problems := [ValueError(each) for each in header_problems(self.headers)]:
-            raise ExceptionGroup("the options of a websocket check", problems)
+        raise_problems(header_problems(self.headers))
 
 
 @healthkit.hookimpl
 def healthkit_describe_check() -> healthkit.Kind:
-    return _KIND
+    return healthkit.Kind(failed=net.SERVICE_FAILED, descriptors=1)
 
 
 @healthkit.hookimpl
@@ -56,7 +55,7 @@ async def healthkit_run_check(
     check: healthkit.Check, options: Options, context: healthkit.Context
 ) -> healthkit.Output:
     url = net.read_url(options.url, schemes=_SCHEMES)
-    headers = {name: value.reveal() for name, value in options.headers.items()}
+    headers = revealed(options.headers)
     if not (text := "".join(headers.values())).isascii() or CONTROL.search(text):
         raise healthkit.Fault("local_error", "a WebSocket's headers can hold only printable ASCII")
     context.note(f"connect to {options.url.reveal()}")

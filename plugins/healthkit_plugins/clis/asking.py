@@ -13,7 +13,7 @@ import healthkit
 from healthkit import Check, Context, Output, Verdict
 from healthkit_plugins.clis.preset import Ping, Preset
 from healthkit_plugins.clis.reading import Printed, cause, unexplained
-from healthkit_plugins.clis.scratch import fill, fresh_folder
+from healthkit_plugins.clis.scratch import fresh_folder
 
 PING = "Reply with exactly one word: ok"
 # Without a system prompt of ours, these CLIs send their own, which is that of an agent.
@@ -47,13 +47,13 @@ async def ask(
         "prompt": _as_text(prompt or PING),
         "system": system or (_PLAIN_SYSTEM if prompt else PING),
     }
-    files = {name: fill(text, values) for name, text in preset.ping.files.items()}
+    files = healthkit.fill(preset.ping.files, values)
     with fresh_folder(files) as fresh:
         values["folder"] = str(fresh)
-        arguments = [fill(argument, values) for argument in preset.arguments]
+        arguments = healthkit.fill(preset.arguments, values)
         choice = [preset.ping.model_flags[0], model] if model else []
         command = healthkit.Command([executable or preset.name, *arguments, *choice, *args])
-        own = {name: text and fill(text, values) for name, text in preset.environment.items()}
+        own = healthkit.fill(preset.environment, values)
         return await _run(preset, command, check, context, {**own, **env}, fresh)
 
 

@@ -7,7 +7,7 @@ from datetime import UTC
 import healthkit
 from healthkit_plugins.clis.preset import Login, Preset
 from healthkit_plugins.clis.reading import Printed, cause, first_case, unexplained
-from healthkit_plugins.clis.scratch import fill, fresh_folder
+from healthkit_plugins.clis.scratch import fresh_folder
 
 REMAINING = "token_remaining_seconds"
 _NO_WAY_THROUGH = ("unreachable", "local_error", "server_error", "rate_limited")
@@ -33,7 +33,7 @@ async def who_am_i(
             return tried
     extra = login.expiry_arguments if with_expiry else []
     with fresh_folder({}) as fresh:
-        arguments = [fill(argument, {"folder": str(fresh)}) for argument in preset.arguments]
+        arguments = healthkit.fill(preset.arguments, {"folder": str(fresh)})
         command = [program, *arguments, *extra, *args]
         output = await context.run(command, env=environment, private=login.token is not None)
     shown = _without_token(login, output)

@@ -1,8 +1,7 @@
-"""The folder that one run of a CLI has to itself, and the placeholders of a preset."""
+"""The folder that one run of a CLI has to itself."""
 
 import contextlib
 import os
-import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -42,7 +41,3 @@ def _claim() -> Path:
             path.mkdir(mode=0o700)
             return path
     return Path(tempfile.mkdtemp(prefix="healthkit-ping-"))
-
-
-def fill(template: str, values: Mapping[str, str]) -> str:
-    return re.sub(r"\{(\w+)\}", lambda found: values.get(found[1], found[0]), template)

@@ -12,7 +12,11 @@ TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
-def header_problems(headers: Mapping[str, healthkit.Secret]) -> Iterator[str]:
+def header_problems(
+    headers: Mapping[str, healthkit.Secret], bearer_token: healthkit.Secret | None = None
+) -> Iterator[str]:
+    if bearer_token and CONTROL.search(bearer_token.literal or ""):
+        yield "bearer_token holds a line break or another control character"
     for name, value in headers.items():
         if not TOKEN.fullmatch(name):
             yield f"headers: {name!r} cannot be the name of a header"

@@ -26,7 +26,7 @@ def read_endpoint(key: str, text: str, port: int | None, default: int | None = N
     if host.count(":") == 1 or "]:" in host:
         host, _, own_port = host.rpartition(":")
     host = host.removeprefix("[").removesuffix("]")
-    if not _is_host(host) or (own_port and not own_port.isdecimal()):
+    if not is_host(host) or (own_port and not own_port.isdecimal()):
         raise ValueError(f"{key} must be a name or an address, without a scheme or a path")
     number = int(own_port[:9]) if own_port else default if port is None else port
     if number is None:
@@ -36,7 +36,7 @@ def read_endpoint(key: str, text: str, port: int | None, default: int | None = N
     return Endpoint(host, number)
 
 
-def _is_host(text: str) -> bool:
+def is_host(text: str) -> bool:
     try:
         net.read_url(f"http://{Endpoint(text, 1)}")
     except ValueError:
@@ -68,11 +68,6 @@ def validate_endpoint(
         return
     if ip_version not in (None, version):
         raise ValueError(f"ip_version is {ip_version}, but host is an address of the other version")
-
-
-def validate_server_name(name: str | None) -> None:
-    if name is not None and not _is_host(name):
-        raise ValueError("server_name must be the name of a host, without a port")
 
 
 def socket_address(address: str, port: int) -> tuple[socket.AddressFamily, tuple[Any, ...]]:

@@ -7,11 +7,10 @@ from yarl import URL
 
 import healthkit
 from healthkit import net
-from healthkit_plugins import starters
 from healthkit_plugins.notifiers.lengths import fitted
-from healthkit_plugins.notifiers.posting import HttpOptions, bearer, post
-
-starter = starters.ntfy
+from healthkit_plugins.notifiers.posting import HttpOptions, post
+from healthkit_plugins.options import bearer
+from healthkit_plugins.starters import commented_out
 
 FOR_PEOPLE = True
 _LONGEST = 4096
@@ -63,3 +62,9 @@ def _read_url(secret: healthkit.Secret) -> URL:
     if not re.search(r"/[\w-]{1,64}/*\Z", url.raw_path, re.ASCII):
         raise ValueError("url must end with the topic: up to 64 letters, digits, - and _")
     return url
+
+
+def starter() -> str:
+    table = '[notify.phone]\nkind = "ntfy"\nurl = "https://ntfy.sh/A-TOPIC-THAT-NOBODY-CAN-GUESS"'
+    heading = "Without a notifier nobody is told. `healthkit plugins` lists the other kinds."
+    return commented_out(heading, table)

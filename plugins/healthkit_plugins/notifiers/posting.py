@@ -12,6 +12,7 @@ from yarl import URL
 
 import healthkit
 from healthkit import net
+from healthkit_plugins.options import raise_problems, url_problems
 
 _LONGEST_REPLY = 64 << 10
 
@@ -27,11 +28,7 @@ class HttpOptions:
     """PEM certificates to trust instead of the system's."""
 
     def __post_init__(self) -> None:
-        """A URL from the environment or a file is not read until it is used."""
-        if self.url.literal is not None:
-            net.read_url(self.url)
-        if self.proxy and self.proxy.literal is not None:
-            net.read_url(self.proxy, "proxy")
+        raise_problems(url_problems(url=self.url, proxy=self.proxy))
 
 
 @dataclass(frozen=True)
@@ -52,10 +49,6 @@ class Reply:
             permanent=permanent,
             retry_after=self.retry_after,
         )
-
-
-def bearer(token: healthkit.Secret | None) -> dict[str, str]:
-    return {"Authorization": f"Bearer {token.reveal()}"} if token else {}
 
 
 async def post(

@@ -6,7 +6,8 @@ from typing import Any
 
 import healthkit
 from healthkit import net
-from healthkit_plugins.notifiers.posting import HttpOptions, bearer, post
+from healthkit_plugins.notifiers.posting import HttpOptions, post
+from healthkit_plugins.options import bearer, revealed
 
 
 @dataclass
@@ -32,7 +33,7 @@ class Options(HttpOptions):
 async def healthkit_send_message(
     options: Options, message: healthkit.Message, context: healthkit.Context
 ) -> None:
-    headers = bearer(options.token) | {n: value.reveal() for n, value in options.headers.items()}
+    headers = bearer(options.token) | revealed(options.headers)
     body = message.as_dict() if options.json is None else _own_body(options.json, message)
     reply = await post(net.read_url(options.url), body, options, context, headers)
     reply.confirm()

@@ -17,8 +17,7 @@ from healthkit_plugins.checks.dns.exchange import ask
 from healthkit_plugins.checks.dns.records import ONLY_NAMES_AND_NUMBERS, records_in
 from healthkit_plugins.network import series
 from healthkit_plugins.network.hosts import Endpoint, read_endpoint
-
-_KIND = healthkit.Kind(failed=net.SERVICE_FAILED, descriptors=1, series=series.dns)
+from healthkit_plugins.options import raise_problems
 
 
 @dataclass
@@ -42,9 +41,8 @@ class Options:
             try:
                 read()
             except ValueError as error:
-                problems.append(error)
-        if problems:
-            raise ExceptionGroup("the options of a dns check", problems)
+                problems.append(str(error))
+        raise_problems(problems)
 
     def name(self) -> dns.name.Name:
         if self.type == "PTR":
@@ -67,7 +65,7 @@ class Options:
 
 @healthkit.hookimpl
 def healthkit_describe_check() -> healthkit.Kind:
-    return _KIND
+    return healthkit.Kind(failed=net.SERVICE_FAILED, descriptors=1, series=series.dns)
 
 
 @healthkit.hookimpl

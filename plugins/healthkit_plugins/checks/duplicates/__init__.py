@@ -27,6 +27,7 @@ from healthkit_plugins.checks.duplicates.records import (
 )
 from healthkit_plugins.checks.duplicates.scan import LONGEST_LINE, Pair, Scan, Source
 from healthkit_plugins.checks.log.rotation import rotated_since
+from healthkit_plugins.options import raise_problems
 
 # The rest of `timeout` is for saying how far the scan got, and for keeping its bookmark.
 _SHARE_OF_THE_TIME = 0.9
@@ -57,8 +58,7 @@ class Options:
     """Pass when there was no message within `lookback`."""
 
     def __post_init__(self) -> None:
-        if problems := [ValueError(problem) for problem in self._problems()]:
-            raise ExceptionGroup("duplicates", problems)
+        raise_problems(self._problems())
 
     def _problems(self) -> Iterator[str]:
         if (self.path is None) == (self.command is None):

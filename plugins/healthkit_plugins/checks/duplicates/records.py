@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import healthkit
+from healthkit_plugins.documents import dig
 
 # The time as it is written, the text, and the values of the key fields.
 Record = tuple[Any, str, tuple[str | None, ...]]
@@ -75,11 +76,7 @@ def json_reader(time_field: str, text_field: str, key_fields: Sequence[str]) -> 
 
 def _nested(fields: Any, name: str) -> Any:
     """The field of that name, or the one that a path such as `message.text` leads to."""
-    if name in fields:
-        return fields[name]
-    for part in name.split("."):
-        fields = fields.get(part) if isinstance(fields, dict) else None
-    return fields
+    return fields[name] if name in fields else dig(fields, *name.split("."))
 
 
 def _spelled(value: Any) -> str | None:

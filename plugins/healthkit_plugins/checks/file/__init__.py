@@ -15,7 +15,7 @@ import msgspec
 import healthkit
 from healthkit import Fault, Output, Verdict
 from healthkit_plugins.checks.file.matching import matches
-from healthkit_plugins.users import user_id
+from healthkit_plugins.options import raise_problems, user_id
 
 # A file server's clock may be a little ahead of ours.
 _CLOCK_SLACK_SECONDS = 300
@@ -39,8 +39,7 @@ class Options:
     """The digest of its content."""
 
     def __post_init__(self) -> None:
-        if problems := [ValueError(problem) for problem in self._problems()]:
-            raise ExceptionGroup("file", problems)
+        raise_problems(self._problems())
 
     def _problems(self) -> Iterator[str]:
         if self.mode is not None and not re.fullmatch(r"(?:0o|0)?[0-7]{3,4}", self.mode):

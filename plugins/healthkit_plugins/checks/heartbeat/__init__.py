@@ -5,11 +5,9 @@ from typing import NamedTuple
 
 import healthkit
 from healthkit import Duration, Output, PingRecord, State, Verdict
-from healthkit_plugins import starters
 from healthkit_plugins.checks.heartbeat.clock import by_the_present_clock, moved_since, read_clock
 from healthkit_plugins.checks.heartbeat.options import Options
-
-starter = starters.heartbeat
+from healthkit_plugins.starters import commented_out
 
 __all__ = ["Options"]
 
@@ -173,3 +171,10 @@ def _good_run(check: healthkit.Check, options: Options, record: PingRecord) -> V
     if (failure := record.failure) and 0 < last.at - failure.at <= _MENTION_A_FAILURE_FOR:
         message += f"; an earlier run failed at {options.show(failure.at)}: {failure.message}"
     return Verdict("passed", message)
+
+
+def starter() -> str:
+    table = '[checks.backup]\nkind = "heartbeat"\nevery = "1d"'
+    return commented_out(
+        "Does a scheduled job work? Run it as `healthkit wrap backup -- COMMAND`.", table
+    )

@@ -4,16 +4,15 @@ import dataclasses
 
 import healthkit
 from healthkit import net
-from healthkit_plugins import starters
 from healthkit_plugins.checks.http.options import Options
 from healthkit_plugins.checks.http.requests import Prepared
-from healthkit_plugins.checks.http.steps import revealed, run_steps
+from healthkit_plugins.checks.http.steps import run_steps
 from healthkit_plugins.checks.http.verdicts import seen_in, verdict_on
 from healthkit_plugins.network import series
 from healthkit_plugins.network.addresses import DESCRIPTORS, Gathered, ask_each_address
 from healthkit_plugins.network.listening import listen
-
-starter = starters.http
+from healthkit_plugins.options import bearer, revealed
+from healthkit_plugins.starters import commented_out
 
 __all__ = ["Options"]
 
@@ -37,8 +36,7 @@ async def healthkit_run_check(
     context.note(f"{options.method} {options.url.reveal()}")
 
     async def ask(token: healthkit.Secret | None) -> Gathered:
-        bearer = {"Authorization": f"Bearer {token.reveal()}"} if token else None
-        sent = asked._replace(headers=asked.headers | bearer) if bearer else asked
+        sent = asked._replace(headers=asked.headers | bearer(token)) if token else asked
         if not options.all_addresses:
             return await _ask(sent, saved, check, context)
         return await ask_each_address(
@@ -106,3 +104,8 @@ async def healthkit_validate_output(
         problem = f"{output.details.peer} answered without TLS (HTTP {output.status})"
         return healthkit.Verdict("unexpected_output", f"{problem}, but require_tls is set")
     return verdict
+
+
+def starter() -> str:
+    table = '[checks.site]\nkind = "http"\nurl = "https://example.net/"\nok_if.contains = "Welcome"'
+    return commented_out("Does a site serve the right page?", table)

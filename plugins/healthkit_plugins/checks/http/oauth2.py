@@ -1,14 +1,15 @@
 """Getting a token with OAuth 2 client credentials (RFC 6749, section 4.4)."""
 
-import json
 import time
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote_plus, urlencode
 
 import healthkit
 from healthkit import net
 from healthkit_plugins.checks.http.requests import Prepared, named_in_faults, private_output
+from healthkit_plugins.documents import dig, parse_json
+from healthkit_plugins.options import raise_problems, url_problems
 
 _FORM = {"Content-Type": "application/x-www-form-urlencoded", "Accept": "application/json"}
 _REFUSALS = ("logged_out", "bad_status")
@@ -35,8 +36,7 @@ class OAuth2:
     _token: _Token | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
-        if self.token_url.literal is not None:
-            net.read_url(self.token_url, "token_url")
+        raise_problems(url_problems(token_url=self.token_url))
 
     def kept(self) -> healthkit.Secret | None:
         """The token of an earlier run, while it is good. Providers ration and bill new ones."""
@@ -73,17 +73,9 @@ async def _post(asked: Prepared, context: healthkit.Context) -> healthkit.Output
         return await private_output(response)
 
 
-def _document(answer: healthkit.Output) -> dict[str, Any]:
-    try:
-        document = json.loads(answer.stdout)
-    except (ValueError, RecursionError):
-        return {}
-    return document if isinstance(document, dict) else {}
-
-
 def _token_in(answer: healthkit.Output) -> _Token | None:
-    document = _document(answer)
-    token = document.get("access_token")
+    document = parse_json(answer.stdout)
+    token = dig(document, "access_token")
     if not (200 <= (answer.status or 0) < 300 and token and isinstance(token, str)):
         return None
     try:
@@ -94,7 +86,7 @@ def _token_in(answer: healthkit.Output) -> _Token | None:
 
 
 def _fault_for(answer: healthkit.Output) -> healthkit.Fault:
-    verdict, error = net.judge_status(answer), _document(answer).get("error")
+    verdict, error = net.judge_status(answer), dig(parse_json(answer.stdout), "error")
     if isinstance(error, str) and (verdict is None or verdict.reason in _REFUSALS):
         keys = "scopes" if error == "invalid_scope" else "client_id and client_secret"
         return healthkit.Fault("logged_out", f"refused with {error[:80]}; check {keys}")

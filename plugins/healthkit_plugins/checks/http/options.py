@@ -9,14 +9,14 @@ from healthkit import net
 from healthkit_plugins.checks.http.oauth2 import OAuth2
 from healthkit_plugins.checks.http.requests import (
     Prepared,
-    masked,
+    masked_password,
     prepare,
     read_url,
     request_problems,
 )
 from healthkit_plugins.checks.http.steps import Step
-from healthkit_plugins.network.headers import CONTROL
 from healthkit_plugins.network.hosts import IpVersion
+from healthkit_plugins.options import bearer, raise_problems, url_problems
 
 
 @dataclass
@@ -76,24 +76,17 @@ class Options:
 
     def __post_init__(self) -> None:
         self.method = self.method.upper()
-        if problems := [ValueError(problem) for problem in self._problems()]:
-            raise ExceptionGroup("the options of an http check", problems)
+        raise_problems(self._problems())
         password = self.basic_auth.password if self.basic_auth else None
         secrets = (self.url, self.proxy, self.body, self.bearer_token, password)
         if all(each.literal is not None for each in (*secrets, *self.headers.values()) if each):
             self._fixed = self._prepare({})
 
     def _problems(self) -> Iterator[str]:
-        yield from request_problems(self)
-        try:
-            if self.proxy and self.proxy.literal is not None:
-                read_url("proxy", self.proxy.literal)
-        except ValueError as error:
-            yield str(error)
+        yield from request_problems(self, self.bearer_token)
+        yield from url_problems(read_url, proxy=self.proxy)
         if self.key_file and not self.cert_file:
             yield "key_file needs cert_file"
-        if self.bearer_token and CONTROL.search(self.bearer_token.literal or ""):
-            yield "bearer_token holds a line break or another control character"
         logins = [key for key in ("bearer_token", "basic_auth", "oauth2") if getattr(self, key)]
         logins += [f"headers.{name}" for name in self.headers if name.lower() == "authorization"]
         if len(logins) > 1:
@@ -108,23 +101,22 @@ class Options:
 
     def _prepare(self, saved: dict[str, str]) -> Prepared:
         asked = prepare(self, saved)
-        url, headers = asked.url, asked.headers
-        if self.bearer_token:
-            headers["Authorization"] = f"Bearer {self.bearer_token.reveal()}"
+        url = asked.url
         if self.basic_auth:
             url = url.with_user(self.basic_auth.user)
             url = url.with_password(self.basic_auth.password.reveal())
         logs_in = self.bearer_token or self.basic_auth or self.oauth2 or self.before
         has_own_tls = self.ca_file or self.cert_file or not self.verify
         tls = net.Tls(self.ca_file, self.cert_file, self.key_file, self.verify)
-        proxy = read_url("proxy", self.proxy.reveal()) if self.proxy else None
+        proxy = read_url(self.proxy.reveal(), "proxy") if self.proxy else None
         return asked._replace(
             url=url,
+            headers=asked.headers | bearer(self.bearer_token),
             has_credential=asked.has_credential or bool(logs_in or self.cert_file),
             follow_redirects=self.follow_redirects,
             tls=tls if has_own_tls else asked.tls,
             proxy=proxy,
             ip_version=self.ip_version,
             address=self.unix_socket,
-            masked=asked.masked + masked(proxy),
+            masked=asked.masked + masked_password(proxy),
         )

@@ -17,6 +17,7 @@ from healthkit import net
 from healthkit_plugins.network.deadlines import last_moment
 from healthkit_plugins.network.headers import TOKEN, has_credential, header_problems
 from healthkit_plugins.network.hosts import IpVersion
+from healthkit_plugins.options import revealed, url_problems
 
 _SCHEME = re.compile(r"\s*[A-Za-z][\w+.-]*:/")
 
@@ -91,36 +92,35 @@ async def private_output(response: net.Response) -> healthkit.Output:
     return healthkit.Output(cleaned, status=response.status, headers=response.headers)
 
 
-def request_problems(written: Written) -> Iterator[str]:
-    try:
-        if written.url.literal is not None:
-            read_url("url", written.url.literal)
-    except ValueError as error:
-        yield str(error)
+def request_problems(
+    written: Written, bearer_token: healthkit.Secret | None = None
+) -> Iterator[str]:
+    yield from url_problems(read_url, url=written.url)
     if not TOKEN.fullmatch(written.method):
         yield 'method must be one word, such as "GET"'
-    yield from header_problems(written.headers)
+    yield from header_problems(written.headers, bearer_token)
 
 
 def prepare(written: Written, saved: dict[str, str]) -> Prepared:
     """With each `{name}` that an earlier step has saved filled in, escaped for where it stands."""
-    url = read_url("url", healthkit.fill(written.url.reveal(), saved, _for_a_url))
-    headers = {name: healthkit.fill(text.reveal(), saved) for name, text in written.headers.items()}
+    url = read_url(healthkit.fill(written.url.reveal(), saved, _for_a_url))
+    headers = healthkit.fill(revealed(written.headers), saved)
     body, secret_body = None, False
     if written.body:
         body = healthkit.fill(written.body.reveal(), saved, _escape_for_body(headers))
         secret_body = written.body.literal is None
     credential = secret_body or has_credential(url, written.headers)
-    return Prepared(written.method, url, headers, body, credential, masked=masked(url))
+    return Prepared(written.method, url, headers, body, credential, masked=masked_password(url))
 
 
-def read_url(key: str, text: str) -> URL:
+def read_url(text: str, key: str = "url") -> URL:
+    """As `net.read_url`, but without a scheme it is `http://`."""
     return net.read_url(text if _SCHEME.match(text) else f"http://{text.strip()}", key)
 
 
-def masked(*urls: URL | None) -> tuple[healthkit.Secret, ...]:
-    """The core finds a password only after a scheme, which these may have been written without."""
-    return tuple(healthkit.Secret(url.raw_password) for url in urls if url and url.raw_password)
+def masked_password(url: URL | None) -> tuple[healthkit.Secret, ...]:
+    """The core finds a password only after a scheme, which this may have been written without."""
+    return (healthkit.Secret(url.raw_password),) if url and url.raw_password else ()
 
 
 def _for_a_url(value: str) -> str:

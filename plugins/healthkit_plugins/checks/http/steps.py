@@ -15,6 +15,7 @@ from healthkit_plugins.checks.http.requests import (
     request_problems,
 )
 from healthkit_plugins.checks.http.verdicts import raise_unless_passed, seen_in
+from healthkit_plugins.options import raise_problems, revealed
 
 _ANY_2XX = healthkit.Rules({})
 _ANY_2XX_OR_3XX = healthkit.Rules({"status": "200-399"})
@@ -77,8 +78,7 @@ class Step:
         for name in self.save:
             if name in ("target", "nonce") or not re.fullmatch(r"[\w-]+", name):
                 problems.append(f"save: {name!r} cannot be the name of a value")
-        if problems:
-            raise ExceptionGroup("a step", [ValueError(problem) for problem in problems])
+        raise_problems(problems)
 
 
 async def run_steps(
@@ -93,10 +93,6 @@ async def run_steps(
             context.note(f"{step.method} {step.url.reveal()}")
             saved |= await _run_step(step, asked, saved, check, context)
     return saved
-
-
-def revealed(saved: dict[str, healthkit.Secret]) -> dict[str, str]:
-    return {name: secret.reveal() for name, secret in saved.items()}
 
 
 async def _run_step(

@@ -12,7 +12,6 @@ from healthkit_plugins.network.deadlines import cutoff, share
 from healthkit_plugins.network.hosts import IpVersion, reveal_endpoint, validate_endpoint
 
 _NO_ROUTE = (errno.ENETUNREACH, errno.ENETDOWN, errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
-_KIND = healthkit.Kind(failed=net.SERVICE_FAILED, descriptors=1, series=series.icmp)
 _MOST_PINGS = 100
 
 
@@ -33,7 +32,7 @@ class Options:
 
 @healthkit.hookimpl
 def healthkit_describe_check() -> healthkit.Kind:
-    return _KIND
+    return healthkit.Kind(failed=net.SERVICE_FAILED, descriptors=1, series=series.icmp)
 
 
 @healthkit.hookimpl

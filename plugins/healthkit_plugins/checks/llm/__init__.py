@@ -4,21 +4,20 @@ import dataclasses
 import functools
 import importlib
 import secrets
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import healthkit
 from healthkit import Check, Output, Verdict
-from healthkit_plugins import starters
 from healthkit_plugins.checks.llm.apis import Draft
 from healthkit_plugins.checks.llm.files import watch
 from healthkit_plugins.checks.llm.options import NONCE, Options
 from healthkit_plugins.checks.llm.replies import quoted, visible
 from healthkit_plugins.clis import asking
-from healthkit_plugins.clis.preset import find, version_command
-
-starter = starters.llm
+from healthkit_plugins.clis.preset import find, tools_for, version_command
+from healthkit_plugins.starters import commented_out
 
 _ONE_WORD = {"regex": r"(?i)\A\s*ok[\pP\s]*\z"}
 _KIND = healthkit.Kind(
@@ -101,17 +100,15 @@ async def _ask(
 def healthkit_validate_output(check: Check, options: Options, output: Output) -> Verdict:
     answer, change = output.details or _Seen()
     cli = options.preset or asking.ANY_COMMAND
-    effect = asking.side_effect(cli, answer) if isinstance(answer, asking.CliRun) else None
-    if isinstance(answer, Draft):
-        effect = _tool_call(answer)
+    effect = verdict = None
     if isinstance(answer, asking.CliRun):
+        effect = asking.side_effect(cli, answer)
         verdict = asking.why_no_reply(cli, check, output, answer)
     elif isinstance(answer, Draft):
         from healthkit_plugins.checks.llm.errors import why_no_reply
 
+        effect = _tool_call(answer)
         verdict = why_no_reply(check, options, output, answer) or _by_model(check, options, output)
-    else:
-        verdict = None
     if change or effect:
         then = f"and then: {verdict.message}" if verdict and not effect else None
         return Verdict("side_effect", "; ".join(filter(None, (change, effect, then))))
@@ -150,3 +147,15 @@ def _by_text(check: Check, options: Options, output: Output, capped: bool) -> Ve
     wanted = repr(check.ok_if).replace(repr(healthkit.Rules(_ONE_WORD)), "the one word ok")
     message = f"the model {said}{cut}; ok_if wants {wanted}"
     return Verdict("unexpected_output", message, fallback=True)
+
+
+def starter() -> str:
+    """Only for the CLIs whose login check does not already ask the model."""
+    tools = sorted(set(tools_for("llm")) - set(tools_for("cli-auth")))
+    return "\n".join(
+        commented_out(
+            f"Does {tool} get a one-word reply from its model? Each run is paid for.",
+            f'[checks.{tool}-reply]\nkind = "llm"\ntool = "{tool}"\nmax_runs_per_day = 200',
+        )
+        for tool in filter(shutil.which, tools)
+    )

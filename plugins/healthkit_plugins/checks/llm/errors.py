@@ -11,6 +11,7 @@ from healthkit import Output, Verdict, net
 from healthkit_plugins.checks.llm.apis import Draft
 from healthkit_plugins.checks.llm.options import Options
 from healthkit_plugins.checks.llm.replies import quoted
+from healthkit_plugins.documents import parse_json
 
 # Words in an error's type, code, status or details. They say more than the HTTP status does.
 _BY_LABEL = {
@@ -69,14 +70,6 @@ def error_in(document: Any) -> dict[str, Any] | None:
     return None
 
 
-def parsed(text: str) -> Any:
-    """The JSON in a text, or None. Unlike msgspec, this takes the NaN that Python servers write."""
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return None
-
-
 def is_web_page(text: str) -> bool:
     return text.lstrip().startswith("<")
 
@@ -88,7 +81,7 @@ def why_no_reply(
     if general := net.judge_status(output):
         if general.final:  # it did not come from the API
             return general
-        error = error_in(parsed(output.stdout)) or {"message": output.stdout}
+        error = error_in(parse_json(output.stdout)) or {"message": output.stdout}
         return _verdict(check, options, f"HTTP {_with_phrase(output.status or 0)}", error, output)
     if draft.error is not None:
         stated = Output(json.dumps(draft.error), status=_status_of(draft.error))

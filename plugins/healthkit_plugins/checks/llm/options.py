@@ -12,6 +12,7 @@ import healthkit
 from healthkit_plugins.checks.llm import apis
 from healthkit_plugins.clis.asking import PING
 from healthkit_plugins.clis.preset import Preset
+from healthkit_plugins.options import raise_problems, url_problems
 
 NONCE = "{nonce}"
 
@@ -68,9 +69,7 @@ class Options:
     preset: Preset | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
-        problems = [*self._misplaced_keys(), *self._bad_values(), *self._bad_api_values()]
-        if problems:
-            raise ExceptionGroup("llm options", [ValueError(each) for each in problems])
+        raise_problems([*self._misplaced_keys(), *self._bad_values(), *self._bad_api_values()])
 
     def _misplaced_keys(self) -> Iterator[str]:
         ways = [key for key in ("tool", "command", "api") if getattr(self, key) is not None]
@@ -96,14 +95,7 @@ class Options:
             return
         if self.model is None and (self.url or not apis.load(self.api).MODEL):
             yield "model is required: name one that this server has"
-        from healthkit.net import read_url
-
-        for key, secret in (("url", self.url), ("proxy", self.proxy)):
-            try:
-                if secret and secret.literal is not None:
-                    read_url(secret.literal, key)
-            except ValueError as error:
-                yield str(error)
+        yield from url_problems(url=self.url, proxy=self.proxy)
         if self.max_tokens < 1:
             yield "max_tokens must be at least 1"
         if "stream" in self.extra_body:

@@ -8,9 +8,10 @@ from typing import Any
 import healthkit
 from healthkit.net import Response
 from healthkit_plugins.checks.llm.apis import Api, Draft
-from healthkit_plugins.checks.llm.errors import error_in, is_web_page, parsed
-from healthkit_plugins.checks.llm.events import Event, Stream
+from healthkit_plugins.checks.llm.errors import error_in, is_web_page
 from healthkit_plugins.checks.llm.replies import quoted
+from healthkit_plugins.documents import parse_json
+from healthkit_plugins.events import Event, Stream
 
 _SECONDS_FOR_A_CAUSE = 1.0
 _STREAMS = ("event-stream", "ndjson")
@@ -30,7 +31,7 @@ class Reader:
         content_type = response.headers.get("content-type", "").lower()
         is_declared = any(each in content_type for each in _STREAMS)
         is_stream = is_declared or text.lstrip().startswith(("data:", "event:"))
-        if is_stream and parsed(text) is None:  # some gateways stream whatever they are told
+        if is_stream and parse_json(text) is None:  # some gateways stream whatever they are told
             stream = self._api.STREAM()
             if not any(map(self._is_last, stream.feed(text.encode(errors="replace")))):
                 self._close(stream)
@@ -60,14 +61,17 @@ class Reader:
     def _close(self, stream: Stream) -> None:
         # Half an event is the mark of a stream that was cut, not of a server that is confused.
         for event in stream.close():
-            if event.data.strip() == "[DONE]" or parsed(event.data) is not None:
+            if event.data.strip() == "[DONE]" or parse_json(event.data) is not None:
                 self._is_last(event)
 
     def _is_last(self, event: Event) -> bool:
         """Read an event, and say whether it ends the stream."""
         draft, self._had_an_event = self.draft, True
         if event.name == "error":
-            draft.error, draft.ended = error_in(parsed(event.data)) or {"message": event.data}, True
+            draft.error, draft.ended = (
+                error_in(parse_json(event.data)) or {"message": event.data},
+                True,
+            )
         elif event.data.strip() == "[DONE]":
             draft.ended = True
         elif event.name not in ("ping", "keepalive"):
@@ -77,7 +81,7 @@ class Reader:
         return draft.ended or bool(draft.broken_off)
 
     def _read(self, text: str, read: Callable[[Any, Draft], None]) -> None:
-        document = parsed(text)
+        document = parse_json(text)
         if document is None:
             raise _unexpected("JSON", text)
         if error := error_in(document):
@@ -93,7 +97,7 @@ class Reader:
         draft, stray = self.draft, "\n".join(stream.stray)
         if (draft.stopped and draft.ended) or draft.broken_off or draft.error is not None:
             return
-        draft.error = error_in(parsed(stray))
+        draft.error = error_in(parse_json(stray))
         if draft.error is None and stray and not self._had_an_event:
             raise _unexpected("a stream", stray)
         if draft.error is None:

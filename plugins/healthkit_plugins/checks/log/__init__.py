@@ -24,6 +24,7 @@ from healthkit_plugins.checks.log.state import (
     last_state,
     predecessors,
 )
+from healthkit_plugins.options import raise_problems
 from healthkit_plugins.watchdog import pid_file
 from healthkit_plugins.watchdog.pid_file import PidRecord
 
@@ -67,8 +68,7 @@ class Options:
             problems.append("pid_pattern needs a pid_file to compare with")
         if self.pid_pattern and "(" not in self.pid_pattern.pattern:
             problems.append(r"pid_pattern needs a group around the id, such as 'pid=(\d+)'")
-        if problems:
-            raise ExceptionGroup("log", [ValueError(problem) for problem in problems])
+        raise_problems(problems)
 
 
 @healthkit.hookimpl

@@ -12,11 +12,13 @@ import healthkit
 from healthkit import Context, Fault, Output, Secret, Verdict, net
 from healthkit_plugins.checks.mcp.client import OUR_MISTAKES, Client, ErrorReply, error_in
 from healthkit_plugins.checks.mcp.http import Endpoint, EventStream, StreamableHttp
-from healthkit_plugins.checks.mcp.messages import NOT_ITS_FAULT, Message, dig, encode
+from healthkit_plugins.checks.mcp.messages import NOT_ITS_FAULT, Message, encode
 from healthkit_plugins.checks.mcp.opening import discover_first, initialize_first
 from healthkit_plugins.checks.mcp.starter import starter
 from healthkit_plugins.checks.mcp.stdio import Died, Stdio
-from healthkit_plugins.network.headers import CONTROL, header_problems
+from healthkit_plugins.documents import dig
+from healthkit_plugins.network.headers import header_problems
+from healthkit_plugins.options import bearer, raise_problems, revealed, url_problems
 
 __all__ = ["Options", "starter"]
 
@@ -56,10 +58,7 @@ class Options:
     """`{ tool, arguments }`: a tool to call at each run. Without it, none is called."""
 
     def __post_init__(self) -> None:
-        if problems := [ValueError(problem) for problem in self._problems()]:
-            raise ExceptionGroup("mcp", problems)
-        if self.url and self.url.literal is not None:
-            net.read_url(self.url)
+        raise_problems(self._problems())
 
     def _problems(self) -> Iterator[str]:
         if (self.command is None) == (self.url is None):
@@ -72,9 +71,8 @@ class Options:
             yield from (f"{key} goes with {way}" for key in misplaced)
         if self.bearer_token and "authorization" in map(str.lower, self.headers):
             yield "bearer_token and headers.Authorization say the same thing; keep one"
-        if self.bearer_token and CONTROL.search(self.bearer_token.literal or ""):
-            yield "bearer_token holds a line break or another control character"
-        yield from header_problems(self.headers)
+        yield from header_problems(self.headers, self.bearer_token)
+        yield from url_problems(url=self.url)
 
 
 class _Answers(NamedTuple):
@@ -105,9 +103,7 @@ async def healthkit_run_check(check: healthkit.Check, options: Options, context:
 
 def _endpoint(options: Options, context: Context) -> Endpoint:
     assert options.url
-    headers = {name: value.reveal() for name, value in options.headers.items()}
-    if options.bearer_token:
-        headers["Authorization"] = f"Bearer {options.bearer_token.reveal()}"
+    headers = revealed(options.headers) | bearer(options.bearer_token)
     tls = net.Tls(options.ca_file) if options.ca_file else None
     endpoint = Endpoint(context, net.read_url(options.url), headers, tls)
     context.note(f"ask the MCP server at {endpoint.url.origin()}")

@@ -15,8 +15,8 @@ from healthkit_plugins.checks.mcp.messages import (
     OLDER_VERSIONS,
     Message,
     Transport,
-    dig,
 )
+from healthkit_plugins.documents import dig
 
 _CLIENT = {"name": "healthkit", "version": healthkit.__version__}
 _META = {

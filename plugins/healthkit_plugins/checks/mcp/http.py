@@ -10,8 +10,8 @@ from yarl import URL
 
 import healthkit
 from healthkit import Fault, Output, net
-from healthkit_plugins.checks.llm.events import Event, ServerSentEvents
 from healthkit_plugins.checks.mcp.messages import Message, decode, encode
+from healthkit_plugins.events import Event, ServerSentEvents
 
 _STREAM = "text/event-stream"
 _SESSION = "Mcp-Session-Id"

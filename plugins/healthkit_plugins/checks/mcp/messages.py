@@ -3,6 +3,8 @@
 import json
 from typing import Any, Protocol
 
+from healthkit_plugins.documents import parse_json
+
 Message = dict[str, Any]
 
 CURRENT_VERSION = "2026-07-28"
@@ -27,16 +29,6 @@ def encode(message: Message) -> str:
 
 def decode(text: str) -> list[Message]:
     """The messages in a line, an event or a body. There are none in any other text."""
-    try:
-        value = json.loads(text)
-    except (ValueError, RecursionError):
-        return []
+    value = parse_json(text)
     batch = value if isinstance(value, list) else [value]
     return [each for each in batch if isinstance(each, dict) and each.get("jsonrpc") == "2.0"]
-
-
-def dig(value: Any, *keys: str) -> Any:
-    """A nested field, or None where the server has sent another shape."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value

@@ -5,7 +5,8 @@ import contextlib
 
 from healthkit import Fault
 from healthkit_plugins.checks.mcp.client import UNKNOWN_METHOD, Client, is_current
-from healthkit_plugins.checks.mcp.messages import CURRENT_VERSION, OLDER_VERSIONS, Message, dig
+from healthkit_plugins.checks.mcp.messages import CURRENT_VERSION, OLDER_VERSIONS, Message
+from healthkit_plugins.documents import dig
 
 # These say that the server dislikes one request, and nothing about its health.
 _REFUSALS = ("bad_status", "unexpected_output")

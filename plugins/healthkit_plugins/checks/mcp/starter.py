@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from healthkit_plugins.checks.mcp.messages import dig
+from healthkit_plugins.documents import dig
 from healthkit_plugins.starters import commented_out
 
 _BLANK = "FILL_IN"

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from healthkit import Context, Pattern, ProcessInfo
-from healthkit_plugins.users import user_id
+from healthkit_plugins.options import user_id
 from healthkit_plugins.watchdog.pid_file import Process
 
 if TYPE_CHECKING:

@@ -14,7 +14,6 @@ from healthkit_plugins.checks.sql.servers import NoTls
 from healthkit_plugins.checks.sql.urls import Database, read_database
 from healthkit_plugins.network.drivers import require_driver
 
-_KIND = healthkit.Kind(failed=net.SERVICE_FAILED, descriptors=3)
 _DRIVERS = {"postgres": "asyncpg", "mysql": "pymysql", "sqlite": "sqlite3"}
 # A read-only transaction does not stop every statement: SET, CALL, COPY and VACUUM INTO get past
 # it.
@@ -60,7 +59,7 @@ def _backend(database: Database) -> Any:
 
 @healthkit.hookimpl
 def healthkit_describe_check() -> healthkit.Kind:
-    return _KIND
+    return healthkit.Kind(failed=net.SERVICE_FAILED, descriptors=3)
 
 
 @healthkit.hookimpl

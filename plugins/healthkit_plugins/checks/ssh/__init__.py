@@ -2,17 +2,16 @@
 
 import dataclasses
 import functools
+import shutil
 from typing import NamedTuple
 
 import healthkit
 from healthkit import Check, Context, Fault, Output, Verdict
-from healthkit_plugins import starters
 from healthkit_plugins.checks.ssh import openssh
 from healthkit_plugins.checks.ssh.connecting import connect
 from healthkit_plugins.checks.ssh.options import Options
 from healthkit_plugins.checks.ssh.sentinel import Sentinel
-
-starter = starters.ssh
+from healthkit_plugins.starters import commented_out
 
 __all__ = ["Options"]
 
@@ -147,3 +146,8 @@ def _fault_of_the_shell(answer: Output) -> Verdict | None:
     if number := answer.shell_signal:
         return Verdict("crashed", f"the command on the host was ended by signal {number}")
     return None
+
+
+def starter() -> str:
+    table = '[checks.box]\nkind = "ssh"\nhost = "box.example.net"'
+    return commented_out("Does a host run a command for us?", table) if shutil.which("ssh") else ""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import healthkit
 from healthkit_plugins.checks.ssh import openssh
+from healthkit_plugins.options import raise_problems
 
 _NOT_WITH_VIA = ("port", "user", "identity_file", "known_hosts_file", "ssh_config", "options")
 _OPTION = re.compile(r"\s*([A-Za-z][A-Za-z0-9]*)(?:\s*=\s*|\s+)(\S[^\n\0]*)")
@@ -55,8 +56,7 @@ class Options:
             given = (key for key in _NOT_WITH_VIA if getattr(self, key))
             problems += [f"{key} is for ssh itself; with via, put it in that list" for key in given]
         problems += filter(None, map(_error_in_option, self.settings()))
-        if problems:
-            raise ExceptionGroup("ssh", [ValueError(problem) for problem in problems])
+        raise_problems(problems)
 
     def settings(self) -> list[str]:
         if isinstance(self.options, list):

@@ -4,7 +4,7 @@ import importlib
 from dataclasses import dataclass, field
 from typing import Any, Protocol, cast
 
-from healthkit_plugins.checks.llm.events import Stream
+from healthkit_plugins.events import Stream
 
 Json = dict[str, Any]
 

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct, convert
 
 from healthkit_plugins.checks.llm.apis import Draft, Json, Question
-from healthkit_plugins.checks.llm.events import ServerSentEvents
+from healthkit_plugins.events import ServerSentEvents
 
 URL = "https://api.anthropic.com"
 KEY_VARIABLE = "ANTHROPIC_API_KEY"

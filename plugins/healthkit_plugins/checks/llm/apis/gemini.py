@@ -6,7 +6,7 @@ from urllib.parse import quote
 from msgspec import Struct, convert
 
 from healthkit_plugins.checks.llm.apis import Draft, Json, Question
-from healthkit_plugins.checks.llm.events import ServerSentEvents
+from healthkit_plugins.events import ServerSentEvents
 
 URL = "https://generativelanguage.googleapis.com"
 KEY_VARIABLE = "GEMINI_API_KEY"

@@ -5,7 +5,8 @@ from typing import Any
 from msgspec import Struct, convert
 
 from healthkit_plugins.checks.llm.apis import Draft, Json, Question, bearer
-from healthkit_plugins.checks.llm.events import JsonLines
+from healthkit_plugins.checks.llm.apis.openai import ToolCall
+from healthkit_plugins.events import JsonLines
 
 URL = "http://127.0.0.1:11434"
 KEY_VARIABLE = None
@@ -15,18 +16,10 @@ STREAM = JsonLines
 headers = bearer
 
 
-class _Function(Struct):
-    name: str | None = None
-
-
-class _ToolCall(Struct):
-    function: _Function | None = None
-
-
 class _Message(Struct):
     content: str | None = None
     thinking: str | None = None
-    tool_calls: list[_ToolCall] | None = None
+    tool_calls: list[ToolCall] | None = None
 
 
 class _Chunk(Struct):
@@ -56,7 +49,7 @@ def read_event(document: Any, draft: Draft) -> None:
     message = chunk.message or _Message()
     draft.add(message.content)
     draft.thought |= bool(message.thinking)
-    draft.tools += [(call.function or _Function()).name or "" for call in message.tool_calls or ()]
+    draft.tools += [call.name for call in message.tool_calls or ()]
     draft.name_model(chunk.model)
     draft.finish(chunk.done_reason)
     draft.stopped = draft.ended = chunk.done

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct, convert
 
 from healthkit_plugins.checks.llm.apis import Draft, Json, Question, bearer
-from healthkit_plugins.checks.llm.events import ServerSentEvents
+from healthkit_plugins.events import ServerSentEvents
 
 URL = "https://api.openai.com/v1"
 KEY_VARIABLE = "OPENAI_API_KEY"
@@ -24,8 +24,12 @@ class _Function(Struct):
     name: str | None = None
 
 
-class _ToolCall(Struct):
+class ToolCall(Struct):
     function: _Function | None = None
+
+    @property
+    def name(self) -> str:
+        return (self.function or _Function()).name or ""
 
 
 class _Message(Struct):
@@ -33,7 +37,7 @@ class _Message(Struct):
     reasoning: Any = None
     reasoning_content: Any = None
     refusal: str | None = None
-    tool_calls: list[_ToolCall] | None = None
+    tool_calls: list[ToolCall] | None = None
     function_call: _Function | None = None
 
 
@@ -103,6 +107,6 @@ def _read_message(message: _Message, draft: Draft) -> None:
         draft.thought |= part.type == "thinking"
     draft.thought |= bool(message.reasoning or message.reasoning_content)
     draft.refusal += message.refusal or ""
-    draft.tools += [(call.function or _Function()).name or "" for call in message.tool_calls or ()]
+    draft.tools += [call.name for call in message.tool_calls or ()]
     if message.function_call and message.function_call.name:
         draft.tools.append(message.function_call.name)

@@ -3,7 +3,7 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from healthkit_plugins.checks.llm.events import JsonLines, ServerSentEvents
+from healthkit_plugins.events import JsonLines, ServerSentEvents
 
 line = st.text('ab :{}"é😀\u2028\x85\x0c', max_size=8)
 event = st.tuples(st.sampled_from(["", "delta"]), st.lists(line, min_size=1, max_size=3))
