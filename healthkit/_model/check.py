@@ -85,7 +85,7 @@ class Check(SharedKeys, frozen=True, kw_only=True):
     folder: Path
     """The folder of its configuration file."""
     options: Any = None
-    """The options of its kind, for a validator or reporter that knows that kind."""
+    """The options of its kind."""
     # Not promised to plugins: what presets add to the wording of notices, by reason.
     wording: dict[str, list[Pattern]] = field(default_factory=dict)
 

@@ -14,7 +14,7 @@ _Sample = tuple[str, str, Mapping[str, str], float]
 
 
 class Kind(Frozen, frozen=True, kw_only=True):
-    """What a kind of check is about, and its defaults."""
+    """A kind's failure reasons and defaults."""
 
     failed: Set[str] = frozenset()
     """The reasons that make the check `failed`. Other faults are `could_not_run`."""
@@ -27,22 +27,21 @@ class Kind(Frozen, frozen=True, kw_only=True):
     failed_if_reason: str = "rule_matched"
     """The reason when `failed_if` holds."""
     allow_usage: bool = False
-    """Do not look for help dumps in the output."""
+    """Do not look for help text in the output."""
     asks_model: bool = False
-    """Each run costs money and time: the check gets a longer `interval` and `timeout`."""
+    """It calls a model, so it gets a longer `interval` and `timeout`."""
     version_command: Command | None = None
     """The default `version_command`."""
     descriptors: int = 5
     """How many file descriptors a run holds. A process takes five, a connection one."""
     reports: bool = False
-    """The kind's own `healthkit_report_result` is called for each result of its checks."""
+    """Call the kind's own `healthkit_report_result`."""
     lock: str | None = None
     """The default `lock`."""
     summary: str = ""
     """What the check expects, in words, for the status page."""
     ping_token: Secret | None = None
-    """For a kind that takes pings: what `/ping` asks for."""
+    """The token that `/ping` requires."""
     series: Callable[[Result, Mapping[str, float]], Iterable[_Sample]] | None = None
-    """Further gauges for `/probe`, each as its name, help, labels and value. It gets the result,
-    and the seconds that `healthkit.net` spent on `resolve`, `connect`, `tls`, `processing` and
-    `transfer`."""
+    """Returns extra gauges for `/probe`, as (name, help, labels, value). It gets the result, and
+    the seconds spent on `resolve`, `connect`, `tls`, `processing` and `transfer`."""

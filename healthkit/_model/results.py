@@ -41,11 +41,11 @@ class Output:
     """What a run gathered."""
 
     stdout: str = ""
-    """The text that rules read: what a command printed, a body, a reply."""
+    """The text that rules read."""
     stderr: str = ""
-    """What a command printed on its error stream."""
+    """A command's stderr."""
     exit_code: int | None = None
-    """Set for a command. Then `ok_if` implies 0, and a help dump is recognised."""
+    """Set for a command. Then `ok_if` implies 0, and help text is recognised."""
     measurements: Mapping[str, float] = field(default_factory=dict)
     """Numbers in base units (seconds, bytes), for rules and metrics."""
     _: KW_ONLY
@@ -56,21 +56,21 @@ class Output:
     placeholders: Mapping[str, str] = field(default_factory=dict)
     """Values for `{name}` in the check's rules, such as this run's nonce."""
     details: Any = None
-    """Whatever the kind's own validator needs. The core neither reads nor stores it."""
+    """Any data for the kind's validate hook. It is not stored."""
     program: str = field(default="", compare=False)
-    """The name of the program that printed it. `Context.run` sets it."""
+    """The program's name, set by `Context.run`."""
     tool_version: str | None = None
-    """What answered, such as a server's or a model's name. A `version_command` wins."""
+    """The server's or model's version. A `version_command` wins."""
     unreadable: str = ""
     """Why the text could not be decoded. A rule that finds nothing in it is then undecided."""
     ignore_case: bool = False
-    """The text has no letter case, as names in DNS. Give it in lower case; rules may use any."""
+    """Rules ignore case. Give the text in lower case."""
     private: bool = False
     """Rules read the text, but no message quotes it and it is not stored."""
 
     @property
     def shell_signal(self) -> int | None:
-        """The signal that ended a shell's command, if the shell's exit code says so."""
+        """The signal that a shell's exit code reports."""
         number = (self.exit_code or 0) - 128
         return number if number in _FATAL_SIGNALS else None
 
@@ -87,9 +87,9 @@ class Verdict:
     """By default, it follows from the reason and `Kind.failed`."""
     _: KW_ONLY
     fallback: bool = False
-    """From a kind: count this verdict only if none of the check's rules holds."""
+    """From a kind: use it only if no rule matches."""
     final: bool = False
-    """From a kind: try no rule or validator, since the output is no answer or was judged before."""
+    """From a kind: skip all rules and validators."""
     retry_after: float | None = None
     """From a kind: the seconds to wait before a retry."""
 
@@ -115,7 +115,7 @@ class Result(Frozen, frozen=True, kw_only=True):
     kind: str
     """Its kind."""
     state: State
-    """One of the four."""
+    """Its `State`."""
     reason: str
     """What was seen."""
     message: str
@@ -179,7 +179,7 @@ class Message(Frozen, frozen=True, kw_only=True):
     text: str
     """The lines below the title. They quote a tool, so escape them."""
     resend: int = 0
-    """How many earlier tries on this channel may have arrived. `title` says so too."""
+    """How many earlier attempts may have arrived."""
     host: str = msgspec.field(default_factory=lambda: os.uname().nodename)
     """The machine that ran the check."""
     labels: Mapping[str, str] = msgspec.field(default_factory=dict)
@@ -191,7 +191,7 @@ class Message(Frozen, frozen=True, kw_only=True):
     resolved: bool = False
     """A check that was `failed` or `could_not_run` works again, or has left the configuration."""
     parts: tuple["Message", ...] = ()
-    """For a group: its events in order, each as it would have gone alone."""
+    """For a group: the message of each event, in order."""
 
     def as_dict(self) -> dict[str, Any]:
         """What the `webhook` notifier posts."""
@@ -207,8 +207,8 @@ class Message(Frozen, frozen=True, kw_only=True):
 class Undelivered(Exception):
     """A notifier could not send a message.
 
-    By default the message was refused, and is tried again, not before `retry_after` seconds. `lost`
-    says that it may have arrived all the same; `permanent`, that no retry can help.
+    It is retried, no sooner than `retry_after` seconds. `lost` means that it may have arrived, and
+    `permanent` that a retry cannot help.
     """
 
     def __init__(
