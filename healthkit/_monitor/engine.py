@@ -185,10 +185,12 @@ class Engine:
             await self.dependencies.run_again(name, since, if_working=False)
 
     async def _job_runs(self, name: str) -> list[Activity]:
-        now = clock.now()
+        now, store = clock.now(), self.store
+        after = min(counted_until(self.alerter.state(name)), now)
         try:
-            after = min(counted_until(self.alerter.state(name)), now)
-            found = await reports.job_runs(self.store, name, after)
+            found = await store.read_async(
+                lambda db: reports.job_runs(db, store.folder, name, after)
+            )
         except StoreError:  # the check says so itself
             return []
         return [each for each in found if each.recorded_at <= now]

@@ -240,9 +240,9 @@ class Context:
 
         This and `remember` raise a `local_error` fault if the store cannot be used.
         """
-        name = self._check.name
+        name, store = self._check.name, self._runtime.store
         try:
-            return await reports.recall(self._runtime.store, name, key)
+            return await store.read_async(lambda db: reports.recall(db, store.folder, name, key))
         except StoreError as error:
             raise Fault("local_error", str(error)) from error
 

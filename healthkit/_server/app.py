@@ -16,6 +16,9 @@ from healthkit._server.listener import Listener
 from healthkit._server.summarising import keep_summarising
 from healthkit._system.threads import cancel, start_task
 
+# Each has a function `routes(daemon)`.
+ROUTE_MODULES = (scrape, probe, ping, api, page)
+
 
 async def serve(paths: Paths, host: str, port: int, *, watching: bool) -> None:
     """Run until SIGTERM or SIGINT. Raises ConfigError if it cannot start."""
@@ -27,7 +30,7 @@ async def serve(paths: Paths, host: str, port: int, *, watching: bool) -> None:
     stop = _on_signals(daemon)
     listener = Listener(lambda: daemon.engine.config.server)
     app = web.Application(middlewares=[listener.track, access.guard(daemon)])
-    for module in (scrape, probe, ping, api, page):
+    for module in ROUTE_MODULES:
         app.add_routes(module.routes(daemon))
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5, logger=_quiet_logger())
     await runner.setup()

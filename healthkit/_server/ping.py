@@ -94,7 +94,8 @@ async def _record(daemon: Daemon, plan: Plan, request: web.Request) -> Any:
     sent = await _read(request, 1 if ending == "fail" else int(ending), rid)
     ping = sent.with_notice(await in_thread(lambda: notice_in(plan, sent)))
     with contextlib.suppress(StoreError):  # the run counts without its length
-        start = pings.start_of(await reports.ping_record(store, name), rid)
+        record = await store.read_async(lambda db: reports.ping_record(db, store.folder, name))
+        start = pings.start_of(record, rid)
         if ping.seconds is None and start:
             ping = msgspec.structs.replace(ping, seconds=max(ping.at - start.at, 0))
     verdict = await judge(plan, ping)

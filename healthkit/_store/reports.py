@@ -4,12 +4,11 @@ What the store cannot take waits in the spool. Readers see it there, so a job th
 `ok`, and a punctual one never `overdue`, because of a store that was locked or full.
 """
 
-import contextlib
+import functools
 import hashlib
 import sqlite3
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -20,8 +19,6 @@ from healthkit._store import activity, memory, pings, spool
 from healthkit._store.activity import Activity
 from healthkit._store.database import Store, StoreError, Work
 from healthkit._system import clock
-
-T = TypeVar("T")
 
 _TOPIC = "report"
 
@@ -78,51 +75,34 @@ def enter_spooled(db: sqlite3.Connection, folder: Path | None, topic: str = _TOP
     return list(files)
 
 
-async def ping_record(store: Store, check: str) -> PingRecord:
-    def read(db: sqlite3.Connection, waiting: list[_Report]) -> PingRecord:
-        record = pings.load(db, check)
-        for change in filter(None, (each.start or each.end for each in waiting)):
-            record = pings.apply(record, change)
-        return record
-
-    return await _read(store, check, read)
-
-
-async def recall(store: Store, check: str, key: str) -> Any:
+def recall(db: sqlite3.Connection, folder: Path | None, check: str, key: str) -> Any:
     """What a check's plugins have remembered, or its job has reported."""
-    if key != pings.KEY or not await store.on_reading_thread(lambda: _has_spooled(store, check)):
-        return await store.read_async(lambda db: memory.recall(db, check, key))
-    return msgspec.to_builtins(await ping_record(store, check))
+    waiting = _waiting(db, folder, check) if key == pings.KEY else []
+    if changes := list(filter(None, (each.start or each.end for each in waiting))):
+        return msgspec.to_builtins(functools.reduce(pings.apply, changes, pings.load(db, check)))
+    return memory.recall(db, check, key)
 
 
-async def job_runs(store: Store, check: str, recorded_after: float) -> list[Activity]:
-    def read(db: sqlite3.Connection, waiting: list[_Report]) -> list[Activity]:
-        spooled = [each.activity for each in waiting if each.end and each.activity]
-        found = [*activity.job_runs(db, check, recorded_after), *spooled]
-        new = (each for each in found if each.recorded_at > recorded_after)
-        return sorted(new, key=lambda each: each.recorded_at)
-
-    return await _read(store, check, read)
+def ping_record(db: sqlite3.Connection, folder: Path | None, check: str) -> PingRecord:
+    return msgspec.convert(recall(db, folder, check, pings.KEY) or {}, PingRecord)
 
 
-async def _read(
-    store: Store, check: str, read: Callable[[sqlite3.Connection, list[_Report]], T]
-) -> T:
-    def work() -> T:
-        # The files first: one that is entered meanwhile is then found in the store.
-        try:
-            files = spool.read(store.folder, _topic(check), _Report)
-        except OSError as error:
-            raise StoreError(f"{error.filename} cannot be read: {error.strerror}") from None
-        return store.read(lambda db: read(db, list(_not_entered(db, files).values())))
-
-    return await store.on_reading_thread(work)
+def job_runs(
+    db: sqlite3.Connection, folder: Path | None, check: str, recorded_after: float
+) -> list[Activity]:
+    spooled = [each.activity for each in _waiting(db, folder, check) if each.end and each.activity]
+    found = [*activity.job_runs(db, check, recorded_after), *spooled]
+    new = (each for each in found if each.recorded_at > recorded_after)
+    return sorted(new, key=lambda each: each.recorded_at)
 
 
-def _has_spooled(store: Store, check: str) -> bool:
-    with contextlib.suppress(OSError):
-        return spool.has(store.folder, _topic(check))
-    return True
+def _waiting(db: sqlite3.Connection, folder: Path | None, check: str) -> list[_Report]:
+    """Call it before any query: a file that is entered meanwhile is then found in the store."""
+    try:
+        files = spool.read(folder, _topic(check), _Report)
+    except OSError as error:
+        raise StoreError(f"{error.filename} cannot be read: {error.strerror}") from None
+    return list(_not_entered(db, files).values())
 
 
 def _not_entered(db: sqlite3.Connection, files: dict[Path, _Report]) -> dict[Path, _Report]:

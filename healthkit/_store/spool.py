@@ -43,10 +43,6 @@ def read(
     return found
 
 
-def has(folder: Path | None, topic: str) -> bool:
-    return any(_files(folder, topic))
-
-
 def remove(paths: Iterable[Path]) -> None:
     for path in paths:
         with contextlib.suppress(OSError):

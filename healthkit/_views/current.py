@@ -16,6 +16,7 @@ from healthkit._model.results import WORKING, Result, iso_time, worst
 from healthkit._model.text import one_line
 from healthkit._run.status import Status
 from healthkit._store import activity, unstored
+from healthkit._store.database import StoreError
 from healthkit._store.results import Latest, Stored
 from healthkit._system import clock
 from healthkit._system.times import local_time, roughly
@@ -26,21 +27,28 @@ HEADINGS = ("CHECK", "STATE", "REASON", "SINCE", "AGE", "MESSAGE")
 def load_statuses(db: sqlite3.Connection, folder: Path | None, plans: list[Plan]) -> list[Status]:
     """From the state folder alone. Ask each for its `current()` result."""
     stored = unstored.load(db, folder, [plan.check.name for plan in plans])
-    return [Status(plan, _to_show(db, plan, stored.get(plan.check.name))) for plan in plans]
+    return [Status(plan, _to_show(db, folder, plan, stored.get(plan.check.name))) for plan in plans]
 
 
-def _to_show(db: sqlite3.Connection, plan: Plan, stored: Stored | None) -> Latest | None:
+def _to_show(
+    db: sqlite3.Connection, folder: Path | None, plan: Plan, stored: Stored | None
+) -> Latest | None:
     if stored is None or (latest := stored.current()) is None:
         return None
     if latest.fingerprint != plan.fingerprint:  # a run by hand may have followed the edit
         latest = stored.by_hand or latest
-    return _with_a_later_failure(db, latest) if plan.takes_pings else latest
+    return _with_a_later_failure(db, folder, latest) if plan.takes_pings else latest
 
 
-def _with_a_later_failure(db: sqlite3.Connection, latest: Latest) -> Latest:
+def _with_a_later_failure(db: sqlite3.Connection, folder: Path | None, latest: Latest) -> Latest:
     """A heartbeat is not `ok` if its job has failed since the last look."""
-    result = latest.result
-    runs = activity.job_runs(db, result.check, result.started_at.timestamp())
+    from healthkit._store import reports
+
+    result, looked_at = latest.result, latest.result.started_at.timestamp()
+    try:
+        runs = reports.job_runs(db, folder, result.check, looked_at)
+    except StoreError:  # the spool is another user's
+        runs = activity.job_runs(db, result.check, looked_at)
     if result.state not in WORKING or not runs:
         return latest
     run = runs[-1]

@@ -1,9 +1,9 @@
 """A job's runs reach its check whatever state the store is in."""
 
-import asyncio
 import contextlib
 import json
 import sqlite3
+import time
 
 import pytest
 
@@ -31,8 +31,8 @@ def locked(store):
 
 
 def seen(store):
-    record = asyncio.run(reports.ping_record(store, "job"))
-    runs = asyncio.run(reports.job_runs(store, "job", 0))
+    record = store.read(lambda db: reports.ping_record(db, store.folder, "job"))
+    runs = store.read(lambda db: reports.job_runs(db, store.folder, "job", 0))
     return record.last.at, record.failed_runs, [run.at for run in runs]
 
 
@@ -78,3 +78,12 @@ def test_each_run_is_in_the_history_and_one_that_failed_between_two_looks_is_tol
     assert [(run["activity"], run["exit_code"]) for run in runs] == [("job", 7), ("job", 0)]
     for command in ("history", "explain"):
         assert "echo text; exit 7" in box.cli(command, "job").stdout
+
+
+def test_status_is_not_ok_for_a_job_whose_failure_waits_in_the_spool(box, store):
+    box.config(heartbeat())
+    box.cli("wrap", "job", "--", "true")
+    assert box.verdicts("--act") == {"job": "ok/passed"}
+    with locked(store):
+        assert reports.submit(store, "job", End(at=time.time(), exit_code=1, failed=True))
+    assert box.cli("status").returncode == 2
