@@ -47,7 +47,7 @@ def _parse_der(der: bytes) -> Parsed:
         names = _names_in_strict_der(der)
     except (ValueError, x509.DuplicateExtension, x509.UnsupportedGeneralNameType):
         with contextlib.suppress(ValueError, TypeError):
-            names = _names_in_sloppy_der(der)
+            names = _names_in_malformed_der(der)
     common = names.common[-1] if names and names.common else ""
     starts, ends = _timestamp(loaded.get_notBefore()), _timestamp(loaded.get_notAfter())
     return Parsed(Certificate(common, starts, ends), names)
@@ -67,7 +67,7 @@ def _names_in_strict_der(der: bytes) -> Names:
     )
 
 
-def _names_in_sloppy_der(der: bytes) -> Names:
+def _names_in_malformed_der(der: bytes) -> Names:
     """cryptography refuses a certificate over a flaw in any field, which OpenSSL passes over.
 
     asn1crypto reads only the fields that it is asked for. Few runs need it, or pay for its import.

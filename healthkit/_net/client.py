@@ -50,7 +50,7 @@ async def request(
     or the `Path` of a Unix socket, to connect to in place of the URL's host.
     """
     session = context._network
-    asked = Request(
+    first = Request(
         method,
         url if isinstance(url, URL) else read_url(url),
         headers or {},
@@ -60,19 +60,19 @@ async def request(
         ip_version,
         address,
     )
-    response = await _follow(session, asked, follow_redirects)
+    response = await _follow(session, first, follow_redirects)
     try:
         yield response
     finally:
         response._exchange.channel.close()
 
 
-async def _follow(session: Session, asked: Request, follow_redirects: bool) -> Response:
+async def _follow(session: Session, request: Request, follow_redirects: bool) -> Response:
     certificates: list[Certificate] = []
     for redirects in range(MOST_REDIRECTS + 1):
         session.response = session.handshake = None
         try:
-            exchange, handshake = await send(session, _with_cookies(session, asked))
+            exchange, handshake = await send(session, _with_cookies(session, request))
         except NotSent as fault:
             if not redirects:
                 raise
@@ -83,18 +83,18 @@ async def _follow(session: Session, asked: Request, follow_redirects: bool) -> R
         if handshake:
             certificates += handshake.verified or handshake.sent
         if exchange.cookies:
-            session.cookies.append((asked.url, exchange.cookies))
+            session.cookies.append((request.url, exchange.cookies))
         if not (follow_redirects and exchange.status in _REDIRECTS and exchange.location):
-            return Response(session, exchange, asked.url, redirects, certificates)
+            return Response(session, exchange, request.url, redirects, certificates)
         exchange.channel.close()
-        asked = redirected(asked, exchange)
+        request = redirected(request, exchange)
     too_many = f"more than {MOST_REDIRECTS} redirects, the last by {exchange.peer}"
     raise Fault("bad_status", too_many)
 
 
-def _with_cookies(session: Session, asked: Request) -> Request:
+def _with_cookies(session: Session, request: Request) -> Request:
     if not session.cookies:
-        return asked
+        return request
     from healthkit._net.cookies import with_cookies  # slow to import, and seldom needed
 
-    return with_cookies(asked, session)
+    return with_cookies(request, session)

@@ -19,7 +19,7 @@ from healthkit._net.urls import family_of
 _SHORTEST_SECRET = 12
 
 
-def with_cookies(asked: Request, session: Session) -> Request:
+def with_cookies(request: Request, session: Session) -> Request:
     jar = http.cookiejar.CookieJar()
     for url, values in session.cookies:
         headers = email.message.Message()
@@ -27,17 +27,17 @@ def with_cookies(asked: Request, session: Session) -> Request:
         dotless = rf"(?i);\s*domain=\.?(?![^;]*\.){re.escape(url.raw_host or '')}\s*(?=;|$)"
         for value in values:
             headers["Set-Cookie"] = re.sub(dotless, "", value)
-        answer: Any = types.SimpleNamespace(info=lambda headers=headers: headers)
-        jar.extract_cookies(answer, _for_the_jar(url))
-    request = _for_the_jar(asked.url)
-    jar.add_cookie_header(request)
-    if not (ours := request.get_header("Cookie")):
-        return asked
+        response: Any = types.SimpleNamespace(info=lambda headers=headers: headers)
+        jar.extract_cookies(response, _for_the_jar(url))
+    jar_request = _for_the_jar(request.url)
+    jar.add_cookie_header(jar_request)
+    if not (ours := jar_request.get_header("Cookie")):
+        return request
     kept = (cookie.value or "" for cookie in jar)  # a server may echo them
     session.secrets += [Secret(value) for value in kept if len(value) >= _SHORTEST_SECRET]
-    given = [text for name, text in asked.headers.items() if name.lower() == "cookie"]
-    others = {name: text for name, text in asked.headers.items() if name.lower() != "cookie"}
-    return asked._replace(headers={**others, "Cookie": "; ".join([*given, ours])})
+    given = [text for name, text in request.headers.items() if name.lower() == "cookie"]
+    others = {name: text for name, text in request.headers.items() if name.lower() != "cookie"}
+    return request._replace(headers={**others, "Cookie": "; ".join([*given, ours])})
 
 
 def _for_the_jar(url: URL) -> urllib.request.Request:

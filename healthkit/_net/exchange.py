@@ -15,7 +15,8 @@ from healthkit._net.session import Channel
 
 LONGEST_HEADER = 64 << 10
 MOST_HEADERS = 256
-_MOST_WITHOUT_BODY = 1 << 20
+# Bytes of headers or chunk framing in a row, without any of the body.
+_MOST_OVERHEAD = 1 << 20
 _FORBIDDEN = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
 _STATUS_LINE = re.compile(r"HTTP/(\d(?:\.\d)?) +([1-9]\d\d)(?!\S)")
@@ -48,7 +49,7 @@ class Exchange:
         self._left: int | None = None
         """How much of the body is still to come. None if it ends when the connection does."""
         self._chunks: _Chunks | None = None
-        self._room = _MOST_WITHOUT_BODY
+        self._overhead_left = _MOST_OVERHEAD
 
     async def ask(self, request: bytes) -> None:
         """Send the request, and wait until `status` and `headers` are in."""
@@ -69,7 +70,7 @@ class Exchange:
             searched = max(len(data) - 2, 0)
             if not (more := await self.channel.recv()):
                 raise Fault("unreachable", f"{self.peer} closed the connection without an answer")
-            self._take_room(len(more))
+            self._count_overhead(len(more))
             data = data + more if data else more.lstrip()
         self._unread = data[end.end() :]
         return data[: end.start()].decode(errors="surrogateescape")
@@ -136,14 +137,14 @@ class Exchange:
         if chunks.ended:
             self._left = 0
         if body:
-            self._room = _MOST_WITHOUT_BODY
+            self._overhead_left = _MOST_OVERHEAD
         else:
-            self._take_room(len(data))
+            self._count_overhead(len(data))
         return body
 
-    def _take_room(self, size: int) -> None:
-        self._room -= size
-        if self._room < 0:
+    def _count_overhead(self, size: int) -> None:
+        self._overhead_left -= size
+        if self._overhead_left < 0:
             raise self._too_many_headers()
 
     def cut_short(self) -> Fault:

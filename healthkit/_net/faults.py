@@ -47,7 +47,7 @@ def fault_for(error: OSError, peer: str) -> Fault:
     An error that is not known to come from the other side is a `local_error`.
     """
     if isinstance(error, ssl.SSLError):
-        return Fault(*_about_tls(error, peer))
+        return Fault(*_tls_reason(error, peer))
     cause = os.strerror(error.errno).lower() if error.errno else "the connection was closed"
     if error.errno in _THEIRS:
         return Fault("unreachable", f"{peer}: {cause}")
@@ -59,7 +59,7 @@ def not_sent(error: OSError, peer: str) -> NotSent:
     return NotSent(fault.reason, fault.message)
 
 
-def _about_tls(error: ssl.SSLError, peer: str) -> tuple[str, str]:
+def _tls_reason(error: ssl.SSLError, peer: str) -> tuple[str, str]:
     if isinstance(error, ssl.SSLCertVerificationError):
         hint = "; for a private CA, set ca_file" if error.verify_code in NO_ISSUER else ""
         cause = error.verify_message.rstrip(".")
@@ -75,6 +75,6 @@ def _about_tls(error: ssl.SSLError, peer: str) -> tuple[str, str]:
     return "unreachable", f"TLS with {peer} failed: {cause}"
 
 
-def most_telling(errors: list[OSError]) -> OSError:
+def most_relevant(errors: list[OSError]) -> OSError:
     """No route to one address says nothing if another was tried. Other faults of ours do."""
     return max(errors, key=lambda error: (error.errno not in _NO_ROUTE, error.errno not in _THEIRS))

@@ -30,7 +30,7 @@ def _most_lookups() -> int:
 
 
 # Names that got no answer last time wait apart, so that they cannot hold up the others.
-_usual, _suspect = Workers(_most_lookups), Workers(_most_lookups)
+_workers, _workers_for_unanswered = Workers(_most_lookups), Workers(_most_lookups)
 _unanswered: set[str] = set()
 
 
@@ -64,7 +64,7 @@ async def resolve(session: Session, host: str, ip_version: IpVersion | None) -> 
 
 
 async def _ask_resolver(host: str, ip_version: IpVersion | None, until: float) -> list[str]:
-    workers = _suspect if host in _unanswered else _usual
+    workers = _workers_for_unanswered if host in _unanswered else _workers
     try:
         async with asyncio.timeout_at(until):
             return await workers.call((host, ip_version), lambda: _addresses(host, ip_version))

@@ -74,7 +74,7 @@ class Connector:
         if alpn:
             connection.set_alpn_protos([protocol.encode() for protocol in alpn])
         connection.set_connect_state()
-        secured = _Secured(channel, connection)
+        secured = _TlsChannel(channel, connection)
         await secured.handshake()
         sent = [parse(each) for each in connection.get_peer_cert_chain() or ()]
         verified = []
@@ -118,7 +118,7 @@ def _note_failure(connection: SSL.Connection, _: object, code: int, depth: int, 
     return bool(ok)
 
 
-class _Secured:
+class _TlsChannel:
     """A `Channel` over another. It closes without notice, which a hung peer could hold up."""
 
     __slots__ = ("_channel", "_connection")

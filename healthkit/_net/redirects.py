@@ -13,31 +13,31 @@ from healthkit._net.urls import as_written, host_and_port, read_url
 _FOR_ANY_HOST = ("accept", "accept-encoding", "accept-language", "content-type", "user-agent")
 
 
-def redirected(asked: Request, answer: Exchange) -> Request:
-    url, status = _next_url(asked.url, answer), answer.status
-    following = asked._replace(url=url)
-    if (status == 303 and asked.method != "HEAD") or (status < 303 and asked.method == "POST"):
+def redirected(request: Request, exchange: Exchange) -> Request:
+    url, status = _next_url(request.url, exchange), exchange.status
+    following = request._replace(url=url)
+    if (status == 303 and request.method != "HEAD") or (status < 303 and request.method == "POST"):
         following = following._replace(method="GET", body=None)
-    if _is_same_service(asked.url, url):
+    if _is_same_service(request.url, url):
         if url.raw_user is None and url.raw_password is None:
-            url = url.with_user(asked.url.user).with_password(asked.url.password)
+            url = url.with_user(request.url.user).with_password(request.url.password)
         return following._replace(url=url)
     if following.body:
-        goal = f"{url.scheme}://{host_and_port(url.raw_host or '', url.port)}"
-        problem = f"{answer.peer} redirects to {goal}, which was not given the body"
+        target = f"{url.scheme}://{host_and_port(url.raw_host or '', url.port)}"
+        problem = f"{exchange.peer} redirects to {target}, which was not given the body"
         raise Fault("no_evidence", f"{problem}; if it is meant to have it, set url to it")
     return following._replace(
-        headers={n: v for n, v in asked.headers.items() if n.lower() in _FOR_ANY_HOST},
-        tls=dataclasses.replace(asked.tls, cert_file=None, key_file=None, server_name=None),
-        address=asked.address if url.raw_host == asked.url.raw_host else None,
+        headers={n: v for n, v in request.headers.items() if n.lower() in _FOR_ANY_HOST},
+        tls=dataclasses.replace(request.tls, cert_file=None, key_file=None, server_name=None),
+        address=request.address if url.raw_host == request.url.raw_host else None,
     )
 
 
-def _next_url(current: URL, answer: Exchange) -> URL:
+def _next_url(current: URL, exchange: Exchange) -> URL:
     try:
-        return read_url(str(current.join(as_written(answer.location))))
+        return read_url(str(current.join(as_written(exchange.location))))
     except ValueError:
-        message = f"{answer.peer} redirects to something that is not an HTTP address"
+        message = f"{exchange.peer} redirects to something that is not an HTTP address"
         raise Fault("bad_status", message) from None
 
 

@@ -69,7 +69,7 @@ class Response:
         body, unreadable = bytearray(), self._undecodable
         try:
             if self.status in _REFUSALS:
-                unreadable = await self._read_what_comes(body) or unreadable
+                unreadable = await self._read_until_cutoff(body) or unreadable
             else:
                 await self._read_into(body)
         except Fault as fault:
@@ -112,7 +112,7 @@ class Response:
         self._check_end()
         self._session.spent("transfer", started)
 
-    async def _read_what_comes(self, body: bytearray) -> str:
+    async def _read_until_cutoff(self, body: bytearray) -> str:
         """Returns why the body is not whole, if it is not."""
         try:
             async with asyncio.timeout_at(self._session.cutoff()):

@@ -43,19 +43,19 @@ class Request(NamedTuple):
     address: str | Path | None
 
 
-async def send(session: Session, asked: Request) -> tuple[Exchange, Handshake | None]:
+async def send(session: Session, request: Request) -> tuple[Exchange, Handshake | None]:
     """Wait for the head of the response. The caller must close the exchange's channel."""
-    url, proxy, headers = asked.url, asked.proxy, _headers(session, asked)
+    url, proxy, headers = request.url, request.proxy, _headers(session, request)
     peer, target = host_and_port(url.raw_host or "", url.port), url.raw_path_qs
     if forwarded := proxy is not None and url.scheme == "http":
         target = f"http://{url.host_port_subcomponent}{target}"
         headers |= _basic(session, "Proxy-Authorization", proxy)
-    head = request_head(asked.method, target, headers, peer)
-    channel, handshake = await _open(session, asked, peer)
+    head = request_head(request.method, target, headers, peer)
+    channel, handshake = await _open(session, request, peer)
     started = time.monotonic()
     try:
-        exchange = Exchange(channel, asked.method, peer)
-        await exchange.ask(head + (asked.body or b""))
+        exchange = Exchange(channel, request.method, peer)
+        await exchange.ask(head + (request.body or b""))
         if forwarded and (fault := _proxy_fault(exchange)):
             raise fault
     except BaseException:
@@ -66,18 +66,18 @@ async def send(session: Session, asked: Request) -> tuple[Exchange, Handshake | 
     return exchange, handshake
 
 
-def _headers(session: Session, asked: Request) -> dict[str, str]:
-    headers = {"Host": asked.url.host_port_subcomponent or "", **_ALWAYS}
-    headers |= _basic(session, "Authorization", asked.url)
-    if asked.body:
+def _headers(session: Session, request: Request) -> dict[str, str]:
+    headers = {"Host": request.url.host_port_subcomponent or "", **_ALWAYS}
+    headers |= _basic(session, "Authorization", request.url)
+    if request.body:
         headers["Content-Type"] = "application/octet-stream"
-    if asked.headers:
-        given = {name.lower() for name in asked.headers}
+    if request.headers:
+        given = {name.lower() for name in request.headers}
         headers = {name: text for name, text in headers.items() if name.lower() not in given}
         framing = ("content-length", "transfer-encoding")
-        headers |= {n: text for n, text in asked.headers.items() if n.lower() not in framing}
-    if asked.body or asked.method in ("POST", "PUT", "PATCH"):
-        headers["Content-Length"] = str(len(asked.body or b""))
+        headers |= {n: text for n, text in request.headers.items() if n.lower() not in framing}
+    if request.body or request.method in ("POST", "PUT", "PATCH"):
+        headers["Content-Length"] = str(len(request.body or b""))
     return headers
 
 
@@ -89,46 +89,48 @@ def _basic(session: Session, header: str, url: URL | None) -> dict[str, str]:
     return {header: f"Basic {token}"}
 
 
-async def _open(session: Session, asked: Request, peer: str) -> tuple[Channel, Handshake | None]:
+async def _open(session: Session, request: Request, peer: str) -> tuple[Channel, Handshake | None]:
     """Every fault is a `NotSent`."""
-    url, host = asked.url, asked.url.raw_host or ""
+    url, host = request.url, request.url.raw_host or ""
     if session.fake:
         return session.fake(str(url)), None
     channel: Channel
-    if asked.proxy:
-        channel = await _open_proxy(session, asked.proxy, asked)
+    if request.proxy:
+        channel = await _open_proxy(session, request.proxy, request)
     else:
-        channel = await open_socket(session, host, url.port or 0, asked.ip_version, asked.address)
+        channel = await open_socket(
+            session, host, url.port or 0, request.ip_version, request.address
+        )
     if url.scheme == "http":
         session.handshake = None  # it may be the proxy's
         return channel, None
     try:
-        if asked.proxy:
-            await _open_tunnel(session, channel, asked.proxy, peer)
-        secured = await start_tls(session, channel, asked.tls, _server_name(asked), peer)
+        if request.proxy:
+            await _open_tunnel(session, channel, request.proxy, peer)
+        secured = await start_tls(session, channel, request.tls, _server_name(request), peer)
     except BaseException:
         channel.close()
         raise
     return secured, session.handshake
 
 
-def _server_name(asked: Request) -> str:
+def _server_name(request: Request) -> str:
     """A `Host` header also says which certificate to ask for and to expect."""
-    hosts = [text for name, text in asked.headers.items() if name.lower() == "host"]
+    hosts = [text for name, text in request.headers.items() if name.lower() == "host"]
     try:
-        return (read_url(f"https://{hosts[0]}") if hosts else asked.url).raw_host or ""
+        return (read_url(f"https://{hosts[0]}") if hosts else request.url).raw_host or ""
     except ValueError:
         raise NotSent("local_error", "the Host header is not the name of a host") from None
 
 
-async def _open_proxy(session: Session, proxy: URL, asked: Request) -> Channel:
+async def _open_proxy(session: Session, proxy: URL, request: Request) -> Channel:
     host, port = proxy.raw_host or "", proxy.port or 0
     try:
-        channel = await open_socket(session, host, port, asked.ip_version)
+        channel = await open_socket(session, host, port, request.ip_version)
         if proxy.scheme == "http":
             return channel
         try:
-            tls = dataclasses.replace(asked.tls, server_name=None)
+            tls = dataclasses.replace(request.tls, server_name=None)
             return await start_tls(session, channel, tls, host, host_and_port(host, port))
         except BaseException:
             channel.close()

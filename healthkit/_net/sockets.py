@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from healthkit._net.faults import NotSent, most_telling, not_sent
+from healthkit._net.faults import NotSent, most_relevant, not_sent
 from healthkit._net.lookups import IpVersion, resolve
 from healthkit._net.session import Session
 from healthkit._net.urls import host_and_port
@@ -120,34 +120,34 @@ async def _dial(address: str, port: int, until: float) -> socket.socket:
 
 
 async def _connect(family: socket.AddressFamily, sockaddr: Any, until: float) -> socket.socket:
-    dialled = socket.socket(family, socket.SOCK_STREAM)
+    sock = socket.socket(family, socket.SOCK_STREAM)
     try:
-        dialled.setblocking(False)
+        sock.setblocking(False)
         if family != socket.AF_UNIX:
-            dialled.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        code = dialled.connect_ex(sockaddr)
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        code = sock.connect_ex(sockaddr)
         if code == errno.EINPROGRESS:  # within this machine, it is settled by now
-            code = dialled.connect_ex(sockaddr)
+            code = sock.connect_ex(sockaddr)
         if code in (errno.EINPROGRESS, errno.EALREADY):
-            code = await _outcome(dialled, until)
+            code = await _wait_for_connect(sock, until)
         if code not in (0, errno.EISCONN):
             raise OSError(code, os.strerror(code))
     except BaseException:
-        dialled.close()
+        sock.close()
         raise
-    return dialled
+    return sock
 
 
-async def _outcome(dialled: socket.socket, until: float) -> int:
+async def _wait_for_connect(sock: socket.socket, until: float) -> int:
     """The error number that a connect ends with."""
     loop, settled = asyncio.get_running_loop(), asyncio.Event()
-    loop.add_writer(dialled.fileno(), settled.set)
+    loop.add_writer(sock.fileno(), settled.set)
     try:
         async with asyncio.timeout_at(until):
             await settled.wait()
     finally:
-        loop.remove_writer(dialled.fileno())
-    return dialled.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+        loop.remove_writer(sock.fileno())
+    return sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
 
 
 async def _race(addresses: list[str], port: int, until: float) -> socket.socket:
@@ -157,15 +157,15 @@ async def _race(addresses: list[str], port: int, until: float) -> socket.socket:
         while waiting or running:
             if waiting:
                 running.add(asyncio.create_task(_dial(waiting.pop(0), port, until)))
-            patience = _HEAD_START_SECONDS if waiting else None
-            done, _ = await asyncio.wait(running, timeout=patience, return_when="FIRST_COMPLETED")
+            timeout = _HEAD_START_SECONDS if waiting else None
+            done, _ = await asyncio.wait(running, timeout=timeout, return_when="FIRST_COMPLETED")
             for task in done:
                 running.remove(task)
                 try:
                     return task.result()
                 except OSError as error:
                     errors.append(error)
-        raise most_telling(errors)
+        raise most_relevant(errors)
     finally:
         for task in running:
             if not task.cancel() and not task.exception():

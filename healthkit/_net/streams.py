@@ -29,7 +29,7 @@ class Stream:
         """With TLS, the server's chain from its own certificate to the root."""
         self._session, self._channel, self._host = session, channel, host
         self._unread = bytearray()
-        self._room = session.max_output
+        self._bytes_left = session.max_output
 
     async def send(self, data: str | bytes) -> None:
         """Send bytes, or text as UTF-8."""
@@ -76,8 +76,8 @@ class Stream:
             data = await self._channel.recv()
         except OSError as error:
             raise fault_for(error, self.peer) from None
-        self._room -= len(data)
-        if self._room < 0:
+        self._bytes_left -= len(data)
+        if self._bytes_left < 0:
             limit = f"max_output ({self._session.max_output:,} bytes)"
             raise Fault("output_too_large", f"{self.peer} sent more than {limit}")
         return data

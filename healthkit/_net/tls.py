@@ -64,7 +64,7 @@ async def tls_context(context: "Context", tls: Tls) -> ssl.SSLContext:
 
     With `server_name`, it expects that name also if the driver is given an address from `lookup`.
     """
-    built: ssl.SSLContext = await _context(context._network, tls, _build_for_a_driver)
+    built: ssl.SSLContext = await _context(context._network, tls, _build_ssl_context)
     if not tls.server_name:
         return built
     named = _NamedContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -144,14 +144,14 @@ def _build_if_changed(key: _Key, tls: Tls) -> Any:
 
 def _version_of(path: Path, *, folder: bool = False) -> tuple[int, ...]:
     try:
-        about = path.stat()
+        status = path.stat()
     except OSError as error:
         raise NotSent("local_error", f"cannot read {path}: {error.strerror}") from None
-    if not (folder or stat.S_ISREG(about.st_mode)):
+    if not (folder or stat.S_ISREG(status.st_mode)):
         raise NotSent("local_error", f"cannot read {path}: it is not a regular file")
     if not folder and not os.access(path, os.R_OK):
         raise NotSent("local_error", f"cannot read {path}: Permission denied")
-    return about.st_ino, about.st_size, about.st_ctime_ns
+    return status.st_ino, status.st_size, status.st_ctime_ns
 
 
 def system_roots() -> tuple[str | None, str | None]:
@@ -184,7 +184,7 @@ def _build_connector(tls: Tls) -> Any:
     return Connector(tls)
 
 
-def _build_for_a_driver(tls: Tls) -> ssl.SSLContext:
+def _build_ssl_context(tls: Tls) -> ssl.SSLContext:
     # Not create_default_context, which is stricter in some versions of Python than in others.
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN

@@ -12,7 +12,7 @@ class Event(NamedTuple):
     data: str
 
 
-class Stream(ABC):
+class EventParser(ABC):
     """Events that are made of lines."""
 
     def __init__(self) -> None:
@@ -41,7 +41,7 @@ class Stream(ABC):
         """Note a line, and return the event that it completes."""
 
 
-class JsonLines(Stream):
+class JsonLines(EventParser):
     """One JSON object a line."""
 
     def _take(self, line: str) -> Event | None:
@@ -52,7 +52,7 @@ class JsonLines(Stream):
         return None
 
 
-class ServerSentEvents(Stream):
+class ServerSentEvents(EventParser):
     """`text/event-stream`, as the HTML standard defines it."""
 
     def __init__(self) -> None:

@@ -54,7 +54,7 @@ class Options:
             yield "executable and args cannot hold a NUL character"
 
 
-class _Pinged(NamedTuple):
+class _Details(NamedTuple):
     run: asking.CliRun
     accounts: list[str]
 
@@ -67,7 +67,7 @@ def healthkit_describe_check(options: Options, presets: Mapping[str, Path]) -> h
     if options.account is not None and not (cli.login or (cli.ping and cli.ping.account)):
         raise ValueError(f"account: {cli.name} does not say whose login the server accepted")
     if options.expiry_warning is not None and not (cli.login and cli.login.expiry):
-        raise ValueError(f"expiry_warning: {cli.name} does not say when its token ends")
+        raise ValueError(f"expiry_warning: {cli.name} does not say when its token expires")
     return healthkit.Kind(
         failed=_FAILED,
         failed_if_reason="logged_out",
@@ -97,7 +97,7 @@ async def healthkit_run_check(check: Check, options: Options, context: healthkit
     names = []
     if options.account and (not run.printed.exit_code or asking.side_effect(cli, run)):
         names = await login.accounts_behind_ping(cli, context, executable, env)
-    return dataclasses.replace(reply, details=_Pinged(run, names))
+    return dataclasses.replace(reply, details=_Details(run, names))
 
 
 @healthkit.hookimpl
@@ -115,7 +115,7 @@ def healthkit_validate_output(check: Check, options: Options, output: Output) ->
 
 def _judge_ping(check: Check, options: Options, cli: Preset, output: Output) -> Verdict:
     """Whatever a model said or did, a server took the credential first."""
-    run, names = output.details or _Pinged(asking.CliRun(output, []), [])
+    run, names = output.details or _Details(asking.CliRun(output, []), [])
     effect, text = asking.side_effect(cli, run), output.stdout.strip()
     if not effect and (verdict := asking.why_no_reply(cli, check, output, run)):
         return verdict
@@ -147,7 +147,7 @@ def _judge_expiry(options: Options, name: str, remaining: float | None) -> Verdi
     who = f"logged in as {name}"
     warning = options.expiry_warning
     if warning is not None and remaining is not None and remaining <= warning:
-        return Verdict("expiring", f"{who}, but the token ends within {warning}")
+        return Verdict("expiring", f"{who}, but the token expires within {warning}")
     return Verdict("passed", who)
 
 

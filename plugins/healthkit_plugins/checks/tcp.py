@@ -38,7 +38,7 @@ class Options(HostOptions):
             raise ValueError("send and steps cannot be combined; make send the first step")
 
 
-class _Seen(NamedTuple):
+class _Details(NamedTuple):
     peer: str
     chain: Chain
     missed: str
@@ -78,13 +78,13 @@ async def _ask(
         if options.send:
             await stream.send(options.send)
         dialogue = Dialogue(stream, context)
-        missed = await dialogue.hold(options.steps, tls)
-        output = healthkit.Output(dialogue.heard())
+        missed = await dialogue.run(options.steps, tls)
+        output = healthkit.Output(dialogue.received())
         if has_rules(check) and not missed:
             output = await listen(_chunks(stream), output, stream.peer, check, context)
     chain = Chain(stream.certificates, context.now)
-    seen = _Seen(stream.peer, chain, missed)
-    return dataclasses.replace(output, measurements=chain.measurements(), details=seen)
+    details = _Details(stream.peer, chain, missed)
+    return dataclasses.replace(output, measurements=chain.measurements(), details=details)
 
 
 async def _chunks(stream: net.Stream) -> AsyncIterator[bytes]:
@@ -96,15 +96,15 @@ async def _chunks(stream: net.Stream) -> AsyncIterator[bytes]:
 async def healthkit_validate_output(
     check: healthkit.Check, options: Options, output: healthkit.Output
 ) -> healthkit.Verdict | None:
-    seen: _Seen | None = output.details
-    if seen is None:
+    details: _Details | None = output.details
+    if details is None:
         return None
-    if seen.missed:
-        return _verdict_on_a_miss(seen.missed, check, output)
-    if warning := seen.chain.warning(options.expiry_warning):
+    if details.missed:
+        return _verdict_on_a_miss(details.missed, check, output)
+    if warning := details.chain.warning(options.expiry_warning):
         return warning
     done = "every step held with" if options.steps else "connected to"
-    return None if check.ok_if else healthkit.Verdict("passed", f"{done} {seen.peer}")
+    return None if check.ok_if else healthkit.Verdict("passed", f"{done} {details.peer}")
 
 
 def _verdict_on_a_miss(

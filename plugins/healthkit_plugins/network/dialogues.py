@@ -28,14 +28,14 @@ class Step:
 class Dialogue:
     def __init__(self, stream: net.Stream, context: healthkit.Context):
         self._stream, self._context = stream, context
-        self._heard = bytearray()
+        self._received = bytearray()
         self._position = 0
         """Where the lines begin that no step has looked at."""
 
-    def heard(self) -> str:
-        return self._heard.decode(errors="replace")
+    def received(self) -> str:
+        return self._received.decode(errors="replace")
 
-    async def hold(self, steps: list[Step], tls: net.Tls) -> str:
+    async def run(self, steps: list[Step], tls: net.Tls) -> str:
         """Take the steps in turn. Returns what one of them waited for in vain, if any did."""
         for number, step in enumerate(steps, 1):
             following = steps[number] if number < len(steps) else None
@@ -44,10 +44,12 @@ class Dialogue:
             if step.expect and not await self._expect(step.expect, number, whole_line=whole):
                 return f"step {number}: no line matched '{step.expect.pattern}'"
             if step.send:
-                goes_on = step.send.literal is not None or (following and _sends_first(following))
-                await self._stream.send(step.send.reveal() + ("" if goes_on else "\r\n"))
+                is_complete = step.send.literal is not None or (
+                    following and _sends_first(following)
+                )
+                await self._stream.send(step.send.reveal() + ("" if is_complete else "\r\n"))
             if step.starttls:
-                del self._heard[self._position :]  # anyone on the way could have added it
+                del self._received[self._position :]  # anyone on the way could have added it
                 await self._stream.start_tls(tls)
         return ""
 
@@ -59,16 +61,16 @@ class Dialogue:
             pause = asyncio.get_running_loop().time() + _PROMPT_PAUSE
             try:
                 async with asyncio.timeout_at(min(pause, until) if at_prompt else until):
-                    data = await self._read(has_answered=len(self._heard) > start, number=number)
+                    data = await self._read(has_answered=len(self._received) > start, number=number)
             except TimeoutError:
-                if len(self._heard) == start:
+                if len(self._received) == start:
                     silent = f"step {number}: {self._stream.peer} did not answer"
                     raise healthkit.Fault("timeout", silent) from None
                 data = b""
             if not data:
-                self._position = len(self._heard)
+                self._position = len(self._received)
                 return at_prompt
-            self._heard += data
+            self._received += data
         return True
 
     async def _read(self, *, has_answered: bool, number: int) -> bytes:
@@ -84,14 +86,14 @@ class Dialogue:
         return data
 
     def _skip_to(self, pattern: healthkit.Pattern) -> bool:
-        while (end := self._heard.find(b"\n", self._position)) >= 0:
-            line, self._position = self._heard[self._position : end], end + 1
+        while (end := self._received.find(b"\n", self._position)) >= 0:
+            line, self._position = self._received[self._position : end], end + 1
             if pattern.found_in(_text(line)):
                 return True
         return False
 
     def _matches_unfinished_line(self, pattern: healthkit.Pattern) -> bool:
-        rest = self._heard[self._position :]
+        rest = self._received[self._position :]
         return bool(rest) and pattern.found_in(_text(rest))
 
 

@@ -1,4 +1,4 @@
-"""Warning of a certificate that ends soon."""
+"""Warning of a certificate that expires soon."""
 
 import time
 from collections.abc import Sequence
@@ -24,11 +24,11 @@ class Chain(NamedTuple):
         first = min(each.not_after for each in self.certificates)
         return {"certificate_expiry_timestamp_seconds": first}
 
-    def has_ended(self) -> bool:
-        """Whether the server's own certificate has. Servers often send an ended one to spare."""
+    def has_expired(self) -> bool:
+        """Whether the server's own certificate has. Many also send an expired, unused one."""
         return self.certificates[0].not_after < self.seen_at
 
-    def first_to_end(self) -> str:
+    def first_expiry(self) -> str:
         return self._described(min(self.certificates, key=lambda each: each.not_after))
 
     def warning(self, within: healthkit.Duration | None) -> healthkit.Verdict | None:
@@ -49,7 +49,7 @@ class Chain(NamedTuple):
     def _described(self, certificate: net.Certificate) -> str:
         number = self.certificates.index(certificate) + 1
         name = f'"{certificate.name}"' if certificate.name else f"number {number}"
-        verb = "ends" if certificate.not_after > self.seen_at else "ended"
+        verb = "expires" if certificate.not_after > self.seen_at else "expired"
         day = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(certificate.not_after))
         return f"the certificate {name} {verb} {day}"
 

@@ -9,7 +9,7 @@ import healthkit
 from healthkit_plugins.network.deadlines import cutoff
 
 # Many servers never close, so a pause has to mark the end of an answer. It is longer where
-# bad news could still follow.
+# text that fails the check could still follow.
 _SHORT_PAUSE, _LONG_PAUSE = 0.25, 1.0
 _BROKEN_OFF = ("unreachable", "incomplete_reply")
 
@@ -28,12 +28,14 @@ async def listen(
 ) -> healthkit.Output:
     """Read until the server closes, or pauses after an answer that the rules can judge.
 
-    Returns `before` with what was read added to its text, after `for_rules` has had its say.
+    Returns `before` with what was read added to its text, passed through `for_rules`.
     """
     answer = _Answer(chunks, before)
     clock, until = asyncio.get_running_loop().time, cutoff(context)
-    wary = bool(check.failed_if or check.degraded_if) or not check.ok_if.asks_for_output
-    pause = min(_LONG_PAUSE if wary else _SHORT_PAUSE, (until - clock()) / 4)
+    needs_whole_answer = (
+        bool(check.failed_if or check.degraded_if) or not check.ok_if.asks_for_output
+    )
+    pause = min(_LONG_PAUSE if needs_whole_answer else _SHORT_PAUSE, (until - clock()) / 4)
     try:
         paused = not answer.received
         while not answer.ended and clock() < until:
@@ -53,7 +55,7 @@ async def listen(
         raise healthkit.Fault("unexpected_output", f"{peer} hung up without an answer")
     if not answer.received:
         raise healthkit.Fault("timeout", f"{peer} took the connection, but did not answer")
-    if wary and not answer.ended and _passes(output, check):
+    if needs_whole_answer and not answer.ended and _passes(output, check):
         raise healthkit.Fault("timeout", f"the answer from {peer} did not end in {check.timeout}")
     return output
 
@@ -65,26 +67,26 @@ class _Answer:
         self.received = bytearray(before.stdout.encode())
         self.ended = False
         self.fault: healthkit.Fault | None = None
-        self._before, self._news = before, asyncio.Event()
+        self._before, self._changed = before, asyncio.Event()
         self._reading = asyncio.create_task(self._read(chunks))
 
     async def _read(self, chunks: AsyncIterator[bytes]) -> None:
         try:
             async for chunk in chunks:
                 self.received += chunk
-                self._news.set()
+                self._changed.set()
         except healthkit.Fault as fault:
             self.fault = fault
         self.ended = True
-        self._news.set()
+        self._changed.set()
 
     async def wait(self, until: float) -> bool:
         """Wait for more bytes or for the end. False if neither came in time."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout_at(until):
-                await self._news.wait()
-        came = self._news.is_set()
-        self._news.clear()
+                await self._changed.wait()
+        came = self._changed.is_set()
+        self._changed.clear()
         return came
 
     async def stop(self) -> None:

@@ -29,26 +29,26 @@ def leads_to_login(asked: URL, response: Response, body: str) -> bool:
         return redirects_to_login(asked, response.url, response.headers["location"])
     if not response.redirects or not (200 <= status < 300 or status in (401, 403)):
         return False
-    if _signs(response.url) - _signs(asked):
+    if _login_words(response.url) - _login_words(asked):
         return True
-    moved = _page(response.url) != _page(asked) and not _signs(asked) & _ANYWHERE
+    moved = _page(response.url) != _page(asked) and not _login_words(asked) & _ANYWHERE
     return moved and _pattern(_FORM).found_in(body[:_LOOKED_AT])
 
 
 def redirects_to_login(asked: URL, answered: URL, location: str) -> bool:
     """For a redirect that was not followed."""
     try:
-        return bool(_signs(answered.join(URL(location))) - _signs(asked))
+        return bool(_login_words(answered.join(URL(location))) - _login_words(asked))
     except ValueError:
         return False
 
 
-def _signs(url: URL) -> set[str]:
+def _login_words(url: URL) -> set[str]:
     """The words of an address that mark it as a login's."""
     words = [re.sub(r"[.;].*|[-_]", "", part).lower() for part in url.path.split("/") if part]
-    signs = set(_ANYWHERE.intersection(words) | _AT_THE_END.intersection(words[-1:]))
+    found = set(_ANYWHERE.intersection(words) | _AT_THE_END.intersection(words[-1:]))
     label = (url.raw_host or "").partition(".")[0]
-    return signs | {f"{label}."} if label in _HOSTS else signs
+    return found | {f"{label}."} if label in _HOSTS else found
 
 
 def _page(url: URL) -> tuple[str, str]:

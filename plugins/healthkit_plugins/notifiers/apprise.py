@@ -78,14 +78,14 @@ def _send(service: Any, message: healthkit.Message) -> bool:
     worst = next(each for each in ("failure", "warning", "info", "success") if each in types)
     return bool(
         apprise.Apprise(service).notify(
-            title=_inert(message.title),
-            body=_inert(message.text),
+            title=_without_mentions(message.title),
+            body=_without_mentions(message.text),
             body_format=apprise.NotifyFormat.TEXT,
             notify_type=apprise.NotifyType(worst),
         )
     )
 
 
-def _inert(text: str) -> str:
+def _without_mentions(text: str) -> str:
     """Apprise passes mentions on. A zero-width space breaks them, whatever the service."""
     return re.sub(r"@|<(?=[!#])", "\\g<0>\u200b", text)

@@ -22,7 +22,7 @@ async def healthkit_send_message(
     url = net.read_url(options.url)
     if message.event == "fail":
         url = url.with_path(f"{url.raw_path.rstrip('/')}/fail", encoded=True, keep_query=True)
-    reply = await post(url, message.result.message, options, context)
-    reply.confirm()
-    if reply.text.startswith("OK ("):  # Healthchecks.io's "OK (not found)", with status 200
-        raise healthkit.Undelivered(f"the watcher ignored the ping: {reply.text}")
+    response = await post(url, message.result.message, options, context)
+    response.confirm()
+    if response.text.startswith("OK ("):  # Healthchecks.io's "OK (not found)", with status 200
+        raise healthkit.Undelivered(f"the watcher ignored the ping: {response.text}")

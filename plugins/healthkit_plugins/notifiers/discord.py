@@ -11,7 +11,7 @@ from yarl import URL
 import healthkit
 from healthkit import net
 from healthkit_plugins.notifiers.lengths import fitted
-from healthkit_plugins.notifiers.posting import HttpOptions, Reply, post
+from healthkit_plugins.notifiers.posting import HttpOptions, Response, post
 
 FOR_PEOPLE = True
 _LONGEST = 2000
@@ -39,12 +39,12 @@ async def healthkit_send_message(
         "allowed_mentions": {"parse": []},
         "flags": _NO_LINK_PREVIEWS,
     }
-    reply = await post(url, body, options, context)
-    if reply.status == 429:
-        reply = dataclasses.replace(reply, retry_after=_asked_wait(reply))
-    elif reply.status == 404:
+    response = await post(url, body, options, context)
+    if response.status == 429:
+        response = dataclasses.replace(response, retry_after=_asked_wait(response))
+    elif response.status == 404:
         options.gone = url
-    reply.confirm()
+    response.confirm()
 
 
 def _content(message: healthkit.Message) -> str:
@@ -55,10 +55,10 @@ def _content(message: healthkit.Message) -> str:
     return fitted(content, lambda text: len(text.encode("utf-16-le")) <= 2 * _LONGEST)
 
 
-def _asked_wait(reply: Reply) -> float | None:
+def _asked_wait(response: Response) -> float | None:
     """The body has it in seconds; the header has been seen in milliseconds."""
     try:
-        seconds = float(json.loads(reply.text)["retry_after"])
+        seconds = float(json.loads(response.text)["retry_after"])
     except (ValueError, TypeError, KeyError):
-        return reply.retry_after
-    return seconds if 0 <= seconds < math.inf else reply.retry_after
+        return response.retry_after
+    return seconds if 0 <= seconds < math.inf else response.retry_after

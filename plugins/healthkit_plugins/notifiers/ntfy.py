@@ -47,8 +47,8 @@ async def healthkit_send_message(
         "message": fitted(message.text, lambda text: len(text.encode()) < _LONGEST),
         "priority": _HIGH if any(map(_is_urgent, message.parts or [message])) else _USUAL,
     }
-    reply = await post(server, body, options, context, bearer(options.token))
-    reply.confirm()
+    response = await post(server, body, options, context, bearer(options.token))
+    response.confirm()
 
 
 def _is_urgent(message: healthkit.Message) -> bool:

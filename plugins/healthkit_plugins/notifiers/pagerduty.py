@@ -39,8 +39,8 @@ async def healthkit_send_message(
         events = [trigger]
     common = {"routing_key": options.routing_key.reveal(), "dedup_key": _dedup_key(message)}
     for event in events:
-        reply = await post(net.read_url(options.url), common | event, options, context)
-        reply.confirm(permanent=reply.status == 400)
+        response = await post(net.read_url(options.url), common | event, options, context)
+        response.confirm(permanent=response.status == 400)
 
 
 def _dedup_key(message: healthkit.Message) -> str:

@@ -32,7 +32,7 @@ class HttpOptions:
 
 
 @dataclass(frozen=True)
-class Reply:
+class Response:
     status: int
     text: str
     """Without the receiver's address. Empty if the body could not be read."""
@@ -57,7 +57,7 @@ async def post(
     options: HttpOptions,
     context: healthkit.Context,
     headers: Mapping[str, str] | None = None,
-) -> Reply:
+) -> Response:
     """Post text or JSON. Raises `Undelivered` if there is no reply."""
     is_text = isinstance(content, str)
     body = content if isinstance(content, str) else json.dumps(content, ensure_ascii=False)
@@ -70,7 +70,7 @@ async def post(
         ) as response:
             text = await _read(response.text(), context.seconds_left / 2)
             said = _without_address(text.strip()[:_LONGEST_REPLY], url, context)
-            return Reply(response.status, said, response.retry_after)
+            return Response(response.status, said, response.retry_after)
     except healthkit.Fault as fault:
         lost = not isinstance(fault, net.NotSent)
         raise healthkit.Undelivered(_without_address(str(fault), url, context), lost=lost) from None

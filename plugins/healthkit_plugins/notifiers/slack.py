@@ -30,8 +30,8 @@ async def healthkit_send_message(
     body = {"text": _escape(text), "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
     # Slack takes one message a second.
     await asyncio.sleep(min(options.free_at - time.monotonic(), context.seconds_left / 2))
-    reply = await post(net.read_url(options.url), body, options, context)
-    reply.confirm()
+    response = await post(net.read_url(options.url), body, options, context)
+    response.confirm()
     options.free_at = time.monotonic() + _SECONDS_BETWEEN
 
 

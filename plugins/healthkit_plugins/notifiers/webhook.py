@@ -35,8 +35,8 @@ async def healthkit_send_message(
 ) -> None:
     headers = bearer(options.token) | revealed(options.headers)
     body = message.as_dict() if options.json is None else _own_body(options.json, message)
-    reply = await post(net.read_url(options.url), body, options, context, headers)
-    reply.confirm()
+    response = await post(net.read_url(options.url), body, options, context, headers)
+    response.confirm()
 
 
 def _own_body(table: dict[str, Any], message: healthkit.Message) -> dict[str, Any]:

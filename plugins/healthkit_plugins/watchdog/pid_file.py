@@ -110,7 +110,7 @@ def read(path: Path, known: PidRecord | None = None) -> PidRecord | None:
         problem = "does not start with a process id on a line of its own" if text else "is empty"
         raise Fault("local_error", f"the pid_file {path} {problem}")
     if known and known.stamp == (int(text), written_at):
-        return known  # whoever else has that id by now is a stranger
+        return known  # the id may have been reused since
     process = find(int(text))
     is_known = known is not None and known.process.is_same(process)
     is_younger = process.born and psutil.boot_time() + process.born > written_at + _COARSEST_TIME

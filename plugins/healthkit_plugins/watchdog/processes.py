@@ -78,9 +78,9 @@ def _new_daemons(
 
 
 async def end(
-    processes: Sequence[Process], stop: Command | None, patience: float, context: Context
+    processes: Sequence[Process], stop: Command | None, timeout: float, context: Context
 ) -> None:
-    """Return once they are gone: asked with `stop`, and killed when `patience` runs out."""
+    """Return once they are gone: asked with `stop`, and killed when `timeout` runs out."""
 
     def are_gone() -> bool:
         return not any(each.is_running() for each in processes)
@@ -88,9 +88,9 @@ async def end(
     if any(each.pid in (1, os.getpid()) for each in processes):
         raise Fault("local_error", "the process to end is init or healthkit itself")
     with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(patience):
+        async with asyncio.timeout(timeout):
             await _ask_to_stop(processes, stop, context)
-            await until(are_gone, patience)
+            await until(are_gone, timeout)
     send_signal(processes, signal.SIGKILL)
     if not await until(are_gone, _AFTER_SIGKILL_SECONDS):
         raise Fault("local_error", f"process {processes[0].pid} is still there after SIGKILL")

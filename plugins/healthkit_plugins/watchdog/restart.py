@@ -89,7 +89,7 @@ async def healthkit_report_result(
     try:
         if objection := _objection(check, result):
             raise Fault("local_error", objection)
-        await Restarter(options, subject, result).consider()
+        await Restarter(options, subject, result).restart_if_due()
     except Fault as fault:
         complaint = context.mask(f"not restarted: {fault.message}")
         if complaint != past.complaint:

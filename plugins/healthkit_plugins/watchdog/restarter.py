@@ -46,7 +46,7 @@ class Restarter:
         self._seen_at = min(result.started_at.timestamp(), happened_at)
         self._shared = self._shared_file()
 
-    async def consider(self) -> None:
+    async def restart_if_due(self) -> None:
         """Restart if that is due. Checks of one process take turns, and share its cooldown."""
         async with _locked(self._shared, os.O_CREAT, self._context.seconds_left):
             if await self._finds_earlier_start() or not self._is_due():
@@ -94,7 +94,7 @@ class Restarter:
         return not subject.path and self._result.reason == "process_gone" and subject.is_back()
 
     async def _begin(self, *, stopping: bool) -> None:
-        """Record it first: with a lost cooldown, it would be restarted in a loop."""
+        """Store the restart first: if its cooldown were lost, restarts would loop."""
         past, now = self._past, self._context.now
         if not past.stopping:
             recent = [each for each in past.times if abs(now - each) < _DAY]
@@ -239,7 +239,7 @@ class Restarter:
 
 
 @contextlib.asynccontextmanager
-async def _locked(path: Path | None, flags: int, patience: float) -> AsyncIterator[None]:
+async def _locked(path: Path | None, flags: int, timeout: float) -> AsyncIterator[None]:
     """A lock that cannot be had must not keep a dead process from being restarted."""
 
     def acquire() -> bool:
@@ -253,5 +253,5 @@ async def _locked(path: Path | None, flags: int, patience: float) -> AsyncIterat
             if path:
                 descriptor = os.open(path, os.O_RDONLY | flags, 0o600)
                 stack.callback(os.close, descriptor)
-                await processes.until(acquire, patience)
+                await processes.until(acquire, timeout)
         yield

@@ -44,8 +44,8 @@ def test_hung_names_hold_few_threads_and_no_other_name(names, web, monkeypatch):
 
     hung = {f"n{n}.test": hang for n in range(9)}
     names |= hung | {"fine.test": lambda: ["127.0.0.1"]}
-    monkeypatch.setattr(lookups, "_usual", Workers(lambda: 2))
-    monkeypatch.setattr(lookups, "_suspect", Workers(lambda: 2))
+    monkeypatch.setattr(lookups, "_workers", Workers(lambda: 2))
+    monkeypatch.setattr(lookups, "_workers_for_unanswered", Workers(lambda: 2))
     monkeypatch.setattr(lookups, "_unanswered", set(hung))
     server = web()
     results = check_all("http", {name: {"url": name, "timeout": 1} for name in hung})

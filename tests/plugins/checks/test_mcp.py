@@ -112,12 +112,12 @@ def test_what_a_server_answers_is_judged(opening, results, keys, want):
     ],
 )
 def test_the_revision_is_found_out(monkeypatch, results, want):
-    monkeypatch.setattr(Stdio, "patience", 0.01)
+    monkeypatch.setattr(Stdio, "discover_timeout", 0.01)
     assert ask(LIST | results) == want
 
 
 def test_a_slow_start_is_not_taken_for_an_older_server(box, monkeypatch):
-    monkeypatch.setattr(Stdio, "patience", 0.01)
+    monkeypatch.setattr(Stdio, "discover_timeout", 0.01)
     replies = [(1, NEW["server/discover"]), (2, error(-32022)), (3, LIST["tools/list"])]
     lines = [json.dumps(reply_to({"id": n, "method": ""}, {"": each})) for n, each in replies]
     script = "read a; read b; echo '{}'; echo '{}'; read c; echo '{}'".format(*lines)
@@ -146,7 +146,7 @@ def run(command, **keys):
 
 @pytest.mark.parametrize("choke", ["exit 1", "echo Traceback: server/discover >&2; sleep 99"])
 def test_an_older_server_that_chokes_on_the_first_request_gets_another_try(monkeypatch, choke):
-    monkeypatch.setattr(Stdio, "patience", 0.01)
+    monkeypatch.setattr(Stdio, "discover_timeout", 0.01)
     reply = json.dumps({"jsonrpc": "2.0", "id": 1, "result": {"protocolVersion": "2024-11-05"}})
     assert run(f"read a; case $a in *discover*) {choke};; esac; echo '{reply}'; cat >/dev/null")
 
@@ -158,7 +158,7 @@ def test_an_older_server_that_chokes_on_the_first_request_gets_another_try(monke
         ("kill -SEGV $$", "failed/crashed", "signal 11"),
         (f"echo '{HELP_DUMP}'", MISTAKE, "help"),
         (f"echo '{LOGIN_NOTICE}' >&2; exit 1", "could_not_run/logged_out", "Not logged in"),
-        ("true", MISTAKE, "without a word of MCP"),
+        ("true", MISTAKE, "without speaking MCP"),
         ("no-such-tool", "could_not_run/tool_missing", "no-such-tool"),
     ],
     ids=range(6),

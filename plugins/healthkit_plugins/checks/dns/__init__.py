@@ -72,8 +72,8 @@ def healthkit_describe_check() -> healthkit.Kind:
 async def healthkit_run_check(options: Options, context: healthkit.Context) -> healthkit.Output:
     # Without EDNS, which some servers answer with FORMERR though they know the name.
     query = dns.message.make_query(options.name(), options.record_type())
-    who = str(options.endpoint()) if options.server else "this machine's resolver"
-    context.note(f"ask {who} for {options.type} {options.query}")
+    peer = str(options.endpoint()) if options.server else "this machine's resolver"
+    context.note(f"ask {peer} for {options.type} {options.query}")
     servers = [options.endpoint()] if options.server else await _system_servers(options.port)
     addresses = [
         Endpoint(address, port)
@@ -81,10 +81,10 @@ async def healthkit_run_check(options: Options, context: healthkit.Context) -> h
         for address in await net.lookup(context, host)
     ]
     try:
-        reply = await ask(query, addresses, who, context, tcp=options.tcp)
+        reply = await ask(query, addresses, peer, context, tcp=options.tcp)
     except healthkit.Fault as fault:
         raise fault if options.server else healthkit.Fault("local_error", fault.message) from None
-    text = "".join(f"{line}\n" for line in records_in(reply, options.query, options.type, who))
+    text = "".join(f"{line}\n" for line in records_in(reply, options.query, options.type, peer))
     return healthkit.Output(text, ignore_case=options.type in ONLY_NAMES_AND_NUMBERS)
 
 

@@ -22,16 +22,16 @@ _RESEND_SECONDS = 1.0
 
 
 async def ask(
-    query: Message, addresses: list[Endpoint], who: str, context: healthkit.Context, *, tcp: bool
+    query: Message, addresses: list[Endpoint], peer: str, context: healthkit.Context, *, tcp: bool
 ) -> Message:
     """Try each address in turn, as a resolver would, until one says something about the name."""
     refusal, faults, until = None, [], cutoff(context)
     for tried, address in enumerate(addresses):
         limit = share(until, len(addresses) - tried)
         try:
-            reply = None if tcp else await _over_udp(query, address, who, limit)
+            reply = None if tcp else await _over_udp(query, address, peer, limit)
             if reply is None or reply.flags & dns.flags.TC:
-                reply = await _over_tcp(query, address, who, limit, context)
+                reply = await _over_tcp(query, address, peer, limit, context)
         except healthkit.Fault as fault:
             faults.append(fault)
             continue
@@ -43,30 +43,30 @@ async def ask(
     return refusal
 
 
-async def _over_udp(query: Message, address: Endpoint, who: str, until: float) -> Message:
+async def _over_udp(query: Message, address: Endpoint, peer: str, until: float) -> Message:
     loop, garbled = asyncio.get_running_loop(), False
     try:
         family, sockaddr = socket_address(*address)
-        with socket.socket(family, socket.SOCK_DGRAM) as line:
-            line.setblocking(False)
-            line.connect(sockaddr)
+        with socket.socket(family, socket.SOCK_DGRAM) as sock:
+            sock.setblocking(False)
+            sock.connect(sockaddr)
             while loop.time() < until:
-                line.send(query.to_wire())
+                sock.send(query.to_wire())
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout_at(min(loop.time() + _RESEND_SECONDS, until)):
                         while (
-                            reply := _reply_to(query, await loop.sock_recv(line, 65535))
+                            reply := _reply_to(query, await loop.sock_recv(sock, 65535))
                         ) is None:
                             garbled = True
                             await asyncio.sleep(0)  # a flood must not hold the loop
                         return reply
     except OSError as error:
-        raise net.fault_for(error, who) from None
-    raise _not_dns(who) if garbled else _silent(who)
+        raise net.fault_for(error, peer) from None
+    raise _not_dns(peer) if garbled else _silent(peer)
 
 
 async def _over_tcp(
-    query: Message, address: Endpoint, who: str, until: float, context: healthkit.Context
+    query: Message, address: Endpoint, peer: str, until: float, context: healthkit.Context
 ) -> Message:
     data = b""
     try:
@@ -74,13 +74,13 @@ async def _over_tcp(
             await stream.send(query.to_wire(prepend_length=True))
             while len(data) < 2 + (size := int.from_bytes(data[:2])):
                 if not (more := await stream.read()):
-                    raise _not_dns(who) if data else net.fault_for(OSError(), who)
+                    raise _not_dns(peer) if data else net.fault_for(OSError(), peer)
                 data += more
     except TimeoutError:
-        raise _silent(who) from None
+        raise _silent(peer) from None
     reply = _reply_to(query, data[2 : 2 + size])
     if reply is None or reply.flags & dns.flags.TC:
-        raise _not_dns(who)
+        raise _not_dns(peer)
     return reply
 
 
@@ -94,9 +94,9 @@ def _reply_to(query: Message, data: bytes) -> Message | None:
     return reply if query.is_response(reply) else None
 
 
-def _silent(who: str) -> healthkit.Fault:
-    return healthkit.Fault("timeout", f"no answer from {who}")
+def _silent(peer: str) -> healthkit.Fault:
+    return healthkit.Fault("timeout", f"no answer from {peer}")
 
 
-def _not_dns(who: str) -> healthkit.Fault:
-    return healthkit.Fault("unexpected_output", f"what {who} sent is no DNS reply to the question")
+def _not_dns(peer: str) -> healthkit.Fault:
+    return healthkit.Fault("unexpected_output", f"what {peer} sent is no DNS reply to the question")

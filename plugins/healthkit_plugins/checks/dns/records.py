@@ -20,29 +20,29 @@ ONLY_NAMES_AND_NUMBERS = frozenset(
 """The types whose text has no letter case."""
 
 
-def records_in(reply: dns.message.Message, query: str, wanted: str, who: str) -> list[str]:
+def records_in(reply: dns.message.Message, query: str, wanted: str, peer: str) -> list[str]:
     """Sorted, since servers shuffle them. Raises a `Fault` if there is none."""
     chain = None
     if isinstance(reply, dns.message.QueryMessage):
         with contextlib.suppress(dns.exception.DNSException):  # aliases that go round in a circle
             chain = reply.resolve_chaining()
     if reply.rcode() == dns.rcode.NXDOMAIN:
-        raise healthkit.Fault("unreachable", f"{query} does not exist, says {who}")
+        raise healthkit.Fault("unreachable", f"{query} does not exist, says {peer}")
     if chain and chain.answer and reply.rcode() == dns.rcode.NOERROR:
         return sorted(map(_as_text, chain.answer))
-    if chain and chain.cnames and not _speaks_for(reply, chain.canonical_name):
-        alias = f"{query} is an alias of {chain.canonical_name}, which {who} does not serve"
+    if chain and chain.cnames and not _has_resolved(reply, chain.canonical_name):
+        alias = f"{query} is an alias of {chain.canonical_name}, which {peer} does not serve"
         raise healthkit.Fault("no_evidence", f'{alias}; ask a resolver, or set type = "CNAME"')
     if reply.rcode() != dns.rcode.NOERROR:
         code = dns.rcode.to_text(reply.rcode())
-        raise healthkit.Fault("server_error", f"{who} answered {code} for {query}")
-    if chain and not _speaks_for(reply, chain.canonical_name) and _delegates(reply):
-        delegated = f"{who} leaves {query} to other servers"
+        raise healthkit.Fault("server_error", f"{peer} answered {code} for {query}")
+    if chain and not _has_resolved(reply, chain.canonical_name) and _delegates(reply):
+        delegated = f"{peer} leaves {query} to other servers"
         raise healthkit.Fault("no_evidence", f"{delegated}; ask one of those, or a resolver")
-    raise healthkit.Fault("unexpected_output", f"{query} has no {wanted} record, says {who}")
+    raise healthkit.Fault("unexpected_output", f"{query} has no {wanted} record, says {peer}")
 
 
-def _speaks_for(reply: dns.message.Message, name: dns.name.Name) -> bool:
+def _has_resolved(reply: dns.message.Message, name: dns.name.Name) -> bool:
     """Whether the server went after the name: as a resolver, or in a zone of its own."""
     zones = (each.name for each in reply.authority if each.rdtype == dns.rdatatype.SOA)
     is_resolver = reply.flags & dns.flags.RA

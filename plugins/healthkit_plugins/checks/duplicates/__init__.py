@@ -150,7 +150,7 @@ async def _scan_printed(
     source = Source(io.BytesIO(printed.stdout.encode()))
     verdict = await asyncio.to_thread(_scan, options, scan, [source])
     if printed.exit_code or not scan.records:
-        # Records are people's words, and may well quote a notice.
+        # Records hold chat messages, which may quote a notice.
         said = Output(stderr=printed.stderr) if scan.any_record else printed
         if known := context.recognise(said, only=not printed.exit_code):
             raise Fault(known.reason, known.message)

@@ -33,18 +33,18 @@ def open_records(path: Path, stack: contextlib.ExitStack) -> BinaryIO:
 def make_bookmark(source: Source, settings: str, since: float) -> Any:
     if source.old.offset < _WORTH_SKIPPING:
         return None
-    return [*source.old, since, _seal(source.file, source.old.offset, settings)]
+    return [*source.old, since, _digest(source.file, source.old.offset, settings)]
 
 
 def follow_bookmarks(file: BinaryIO, bookmarks: list[Any], settings: str, since: float) -> Position:
     """The start of the file if it was replaced, the check changed or the clock went back."""
-    for offset, lines_before, made_for, seal in filter(None, bookmarks):
-        if made_for <= since and seal == _seal(file, offset, settings):
+    for offset, lines_before, made_for, digest in filter(None, bookmarks):
+        if made_for <= since and digest == _digest(file, offset, settings):
             return Position(offset, lines_before)
     return Position()
 
 
-def _seal(file: BinaryIO, offset: int, settings: str) -> str:
+def _digest(file: BinaryIO, offset: int, settings: str) -> str:
     descriptor = file.fileno()
     digest = hashlib.sha256(f"{os.fstat(descriptor).st_ino} {settings}".encode(errors="replace"))
     for start in (0, offset - _SAMPLE):

@@ -54,7 +54,7 @@ class Options:
             yield "max_size is less than min_size"
 
 
-class _Seen(NamedTuple):
+class _Details(NamedTuple):
     name: str
     mode: int
     uid: int
@@ -93,10 +93,10 @@ def healthkit_run_check(
         raise Fault("local_error", f"cannot read {where}: {error.strerror}") from None
     measurements = {"age_seconds": round(context.now - status.st_mtime, 3), "count": count}
     measurements |= {"size_bytes": status.st_size} if is_regular else {}
-    seen = _Seen(
+    details = _Details(
         path.name, stat.S_IMODE(status.st_mode), status.st_uid, user_id(options.owner), digest
     )
-    return dataclasses.replace(output, measurements=measurements, details=seen, private=True)
+    return dataclasses.replace(output, measurements=measurements, details=details, private=True)
 
 
 def _newest(pattern: Path) -> tuple[int, Path, os.stat_result]:
@@ -134,28 +134,30 @@ def _digest(path: Path, context: healthkit.Context) -> str:
 
 @healthkit.hookimpl
 async def healthkit_validate_output(options: Options, output: Output) -> Verdict | None:
-    seen = output.details
-    if not isinstance(seen, _Seen):
+    details = output.details
+    if not isinstance(details, _Details):
         return None
     age = output.measurements["age_seconds"]
     if options.max_age and age > options.max_age:
-        return Verdict("outdated", f"{seen.name} is older than max_age ({options.max_age})")
-    if misses := list(_misses(options, seen, output.measurements.get("size_bytes", 0))):
-        return Verdict("unexpected_output", f"{seen.name} {', and '.join(misses)}")
+        return Verdict("outdated", f"{details.name} is older than max_age ({options.max_age})")
+    if misses := list(_misses(options, details, output.measurements.get("size_bytes", 0))):
+        return Verdict("unexpected_output", f"{details.name} {', and '.join(misses)}")
     if options.max_age and age < -_CLOCK_SLACK_SECONDS:
-        return Verdict("no_evidence", f"{seen.name} is dated in the future, so its age is unknown")
+        return Verdict(
+            "no_evidence", f"{details.name} is dated in the future, so its age is unknown"
+        )
     fresh = f" and newer than {options.max_age}" if options.max_age else ""
-    return Verdict("passed", f"{seen.name} is there{fresh}")
+    return Verdict("passed", f"{details.name} is there{fresh}")
 
 
-def _misses(options: Options, seen: _Seen, size: float) -> Iterator[str]:
+def _misses(options: Options, details: _Details, size: float) -> Iterator[str]:
     if options.min_size is not None and size < options.min_size:
         yield f"is smaller than min_size ({options.min_size:,} bytes)"
     if options.max_size is not None and size > options.max_size:
         yield f"is larger than max_size ({options.max_size:,} bytes)"
-    if options.mode is not None and seen.mode != int(options.mode, 8):
-        yield f"has the mode {seen.mode:04o}, not {options.mode}"
-    if seen.wanted_uid not in (None, seen.uid):
-        yield f"belongs to user {seen.uid}, not to {options.owner}"
-    if options.sha256 and seen.sha256 != options.sha256.lower():
+    if options.mode is not None and details.mode != int(options.mode, 8):
+        yield f"has the mode {details.mode:04o}, not {options.mode}"
+    if details.wanted_uid not in (None, details.uid):
+        yield f"belongs to user {details.uid}, not to {options.owner}"
+    if options.sha256 and details.sha256 != options.sha256.lower():
         yield "has another sha256"

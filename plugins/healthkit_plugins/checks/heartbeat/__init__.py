@@ -21,7 +21,7 @@ _CRON_REMEMBERS_SECONDS = 3 * 3600
 _MENTION_A_FAILURE_FOR = Duration("1w")
 
 
-class _Look(NamedTuple):
+class _Details(NamedTuple):
     """What a run of the check gathered. All times are by the clock as it is set now."""
 
     record: PingRecord
@@ -48,14 +48,14 @@ async def healthkit_run_check(options: Options, context: healthkit.Context) -> O
     record = by_the_present_clock(stored)
     if stored.last is None or record.last is None:
         deadline = options.deadline_after(await _first_seen(context))
-        look = _Look(record, context.now, deadline)
-        return Output(measurements=_measure(look), details=look)
+        details = _Details(record, context.now, deadline)
+        return Output(measurements=_measure(details), details=details)
     last, ended = record.last, record.last.at
     context.note(f"read the ping of {options.show(ended)}")
     if options.cron and 0 < stored.last.at - ended < _CRON_REMEMBERS_SECONDS:
         ended = stored.last.at
-    look = _Look(record, context.now, options.deadline_after(options.counts_for(ended)))
-    return Output(last.stdout, last.stderr, last.exit_code, _measure(look), details=look)
+    details = _Details(record, context.now, options.deadline_after(options.counts_for(ended)))
+    return Output(last.stdout, last.stderr, last.exit_code, _measure(details), details=details)
 
 
 async def _first_seen(context: healthkit.Context) -> float:
@@ -69,12 +69,12 @@ async def _first_seen(context: healthkit.Context) -> float:
     return at
 
 
-def _measure(look: _Look) -> dict[str, float]:
+def _measure(details: _Details) -> dict[str, float]:
     measured = {
-        "deadline_timestamp_seconds": round(look.deadline, 3),
-        "failed_runs": look.record.failed_runs,
+        "deadline_timestamp_seconds": round(details.deadline, 3),
+        "failed_runs": details.record.failed_runs,
     }
-    if last := look.record.last:
+    if last := details.record.last:
         measured |= {"last_ping_timestamp_seconds": round(last.at, 3), **last.measurements}
     return measured
 
@@ -83,38 +83,38 @@ def _measure(look: _Look) -> dict[str, float]:
 async def healthkit_validate_output(
     check: healthkit.Check, options: Options, output: Output
 ) -> Verdict:
-    look: _Look | None = output.details
-    if look is None:  # a run is being judged as it ends
+    details: _Details | None = output.details
+    if details is None:  # a run is being judged as it ends
         return _by_the_output(check, output)
-    verdict = _by_the_times(options, look) or _as_judged_before(check, output, look.record)
+    verdict = _by_the_times(options, details) or _as_judged_before(check, output, details.record)
     verdict = dataclasses.replace(verdict, final=True) if verdict else _by_the_output(check, output)
     if verdict.reason != "passed":
         return verdict
-    return dataclasses.replace(_good_run(check, options, look.record), final=verdict.final)
+    return dataclasses.replace(_good_run(check, options, details.record), final=verdict.final)
 
 
-def _by_the_times(options: Options, look: _Look) -> Verdict | None:
-    record, due = look.record, options.show(look.deadline)
-    if (started := _stuck_since(options, look)) is not None:
+def _by_the_times(options: Options, details: _Details) -> Verdict | None:
+    record, due = details.record, options.show(details.deadline)
+    if (started := _stuck_since(options, details)) is not None:
         run = f"the run that started at {options.show(started)}"
         return Verdict("overdue", f"{run} has not ended within {options.max_runtime}")
-    if look.now > look.deadline:
+    if details.now > details.deadline:
         return Verdict("overdue", f"a run was due by {due}; {_last_heard(options, record)}")
     if record.last is None:
         return Verdict("not_yet_run", f"the first run is due by {due}")
-    if record.last.at > look.now + _FUTURE_SECONDS:
+    if record.last.at > details.now + _FUTURE_SECONDS:
         dated = options.show(record.last.at)
         return Verdict("no_evidence", f"the last ping is dated {dated}; was the clock set back?")
     return None
 
 
-def _stuck_since(options: Options, look: _Look) -> float | None:
-    good_start = look.record.good_start
-    for start in look.record.running if options.max_runtime else ():
+def _stuck_since(options: Options, details: _Details) -> float | None:
+    good_start = details.record.good_start
+    for start in details.record.running if options.max_runtime else ():
         limit = start.at + (options.max_runtime or 0)
         # A run without a slot may have been killed. A good run that began later is our only sign.
         is_superseded = start.slot is None and good_start is not None and good_start.at > limit
-        if look.now > limit and not is_superseded:
+        if details.now > limit and not is_superseded:
             return start.at
     return None
 

@@ -5,9 +5,9 @@ import dataclasses
 import healthkit
 from healthkit import net
 from healthkit_plugins.checks.http.options import Options
-from healthkit_plugins.checks.http.requests import Prepared
+from healthkit_plugins.checks.http.requests import PreparedRequest
 from healthkit_plugins.checks.http.steps import run_steps
-from healthkit_plugins.checks.http.verdicts import seen_in, verdict_on
+from healthkit_plugins.checks.http.verdicts import details_of, verdict_on
 from healthkit_plugins.network import series
 from healthkit_plugins.network.addresses import DESCRIPTORS, Gathered, ask_each_address
 from healthkit_plugins.network.listening import listen
@@ -29,14 +29,14 @@ def healthkit_describe_check(options: Options) -> healthkit.Kind:
 async def healthkit_run_check(
     check: healthkit.Check, options: Options, context: healthkit.Context
 ) -> Gathered:
-    asked, saved = options.prepared({}), {}
+    request, saved = options.prepared({}), {}
     if options.before:
-        saved = await run_steps(options.before, asked, check, context)
-        asked = options.prepared(revealed(saved))
+        saved = await run_steps(options.before, request, check, context)
+        request = options.prepared(revealed(saved))
     context.note(f"{options.method} {options.url.reveal()}")
 
     async def ask(token: healthkit.Secret | None) -> Gathered:
-        sent = asked._replace(headers=asked.headers | bearer(token)) if token else asked
+        sent = request._replace(headers=request.headers | bearer(token)) if token else request
         if not options.all_addresses:
             return await _ask(sent, saved, check, context)
         return await ask_each_address(
@@ -48,9 +48,9 @@ async def healthkit_run_check(
 
     if not options.oauth2:
         return await ask(None)
-    if (kept := options.oauth2.kept()) and not _was_refused(gathered := await ask(kept)):
+    if (cached := options.oauth2.cached()) and not _was_refused(gathered := await ask(cached)):
         return gathered
-    return await ask(await options.oauth2.fetch(asked, context))
+    return await ask(await options.oauth2.fetch(request, context))
 
 
 def _was_refused(gathered: Gathered) -> bool:
@@ -60,25 +60,25 @@ def _was_refused(gathered: Gathered) -> bool:
 
 
 async def _ask(
-    asked: Prepared,
+    request: PreparedRequest,
     saved: dict[str, healthkit.Secret],
     check: healthkit.Check,
     context: healthkit.Context,
 ) -> healthkit.Output:
-    async with asked.send(context) as response:
+    async with request.send(context) as response:
         is_stream = "text/event-stream" in response.headers.get("content-type", "").lower()
-        if is_stream and response.status == 200 and asked.method != "HEAD":
+        if is_stream and response.status == 200 and request.method != "HEAD":
             output = await _read_event_stream(response, check, context)
         else:
             output = await response.output()
-    seen = seen_in(asked, response, output, context)
+    details = details_of(request, response, output, context)
     return healthkit.Output(
         output.stdout,
-        measurements={"status_code": response.status, **seen.chain.measurements()},
+        measurements={"status_code": response.status, **details.chain.measurements()},
         status=response.status,
         headers=response.headers,
         placeholders=revealed(saved),
-        details=seen._replace(secrets=saved) if saved else seen,
+        details=details._replace(secrets=saved) if saved else details,
         unreadable=output.unreadable,
     )
 

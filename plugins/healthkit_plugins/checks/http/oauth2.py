@@ -7,7 +7,7 @@ from urllib.parse import quote_plus, urlencode
 
 import healthkit
 from healthkit import net
-from healthkit_plugins.checks.http.requests import Prepared, named_in_faults, private_output
+from healthkit_plugins.checks.http.requests import PreparedRequest, faults_named, private_output
 from healthkit_plugins.documents import dig, parse_json
 from healthkit_plugins.options import raise_problems, url_problems
 
@@ -38,17 +38,17 @@ class OAuth2:
     def __post_init__(self) -> None:
         raise_problems(url_problems(token_url=self.token_url))
 
-    def kept(self) -> healthkit.Secret | None:
+    def cached(self) -> healthkit.Secret | None:
         """The token of an earlier run, while it is good. Providers ration and bill new ones."""
         return self._token.secret if self._token and time.monotonic() < self._token.until else None
 
-    async def fetch(self, main: Prepared, context: healthkit.Context) -> healthkit.Secret:
+    async def fetch(self, main: PreparedRequest, context: healthkit.Context) -> healthkit.Secret:
         self._token = None
-        async with named_in_faults("oauth2.token_url", context):
+        async with faults_named("oauth2.token_url", context):
             self._token = await self._fetch(main, context)
         return self._token.secret
 
-    async def _fetch(self, main: Prepared, context: healthkit.Context) -> _Token:
+    async def _fetch(self, main: PreparedRequest, context: healthkit.Context) -> _Token:
         url = net.read_url(self.token_url, "token_url")
         context.note(f"POST {self.token_url.reveal()}")
         client = {"client_id": self.client_id.reveal()}
@@ -56,20 +56,20 @@ class OAuth2:
         form = {"grant_type": "client_credentials"}
         form |= {"scope": " ".join(self.scopes)} if self.scopes else {}
         user, password = map(quote_plus, client.values())
-        asked = Prepared("POST", url, _FORM, urlencode(form), has_credential=True)
-        asked = asked.on_the_route_of(main)
-        as_basic = asked._replace(url=url.with_user(user).with_password(password))
+        request = PreparedRequest("POST", url, _FORM, urlencode(form), has_credential=True)
+        request = request.routed_like(main)
+        as_basic = request._replace(url=url.with_user(user).with_password(password))
         answer = await _post(as_basic, context)
         token = _token_in(answer)
         if not token and answer.status in (400, 401, 403):  # some take the client only in the body
-            token = _token_in(await _post(asked._replace(body=urlencode(form | client)), context))
+            token = _token_in(await _post(request._replace(body=urlencode(form | client)), context))
         if not token:
             raise _fault_for(answer)
         return token
 
 
-async def _post(asked: Prepared, context: healthkit.Context) -> healthkit.Output:
-    async with asked.send(context) as response:
+async def _post(request: PreparedRequest, context: healthkit.Context) -> healthkit.Output:
+    async with request.send(context) as response:
         return await private_output(response)
 
 
@@ -90,7 +90,7 @@ def _fault_for(answer: healthkit.Output) -> healthkit.Fault:
     if isinstance(error, str) and (verdict is None or verdict.reason in _REFUSALS):
         keys = "scopes" if error == "invalid_scope" else "client_id and client_secret"
         return healthkit.Fault("logged_out", f"refused with {error[:80]}; check {keys}")
-    if verdict and verdict.reason in _REFUSALS and answer.status == 400:  # in words of its own
+    if verdict and verdict.reason in _REFUSALS and answer.status == 400:  # not in OAuth's format
         return healthkit.Fault("logged_out", f"refused with {verdict.message}")
     if verdict is None:  # it is not quoted, since it may hold a token under another name
         return healthkit.Fault("unexpected_output", "the answer has no access_token")

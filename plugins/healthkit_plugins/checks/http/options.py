@@ -8,7 +8,7 @@ import healthkit
 from healthkit import net
 from healthkit_plugins.checks.http.oauth2 import OAuth2
 from healthkit_plugins.checks.http.requests import (
-    Prepared,
+    PreparedRequest,
     masked_password,
     prepare,
     read_url,
@@ -72,7 +72,7 @@ class Options:
     """Use only IPv4, or only IPv6."""
     all_addresses: bool = False
     """Every IP address of the host must pass."""
-    _fixed: Prepared | None = field(default=None, init=False, repr=False)
+    _fixed: PreparedRequest | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
         self.method = self.method.upper()
@@ -95,13 +95,13 @@ class Options:
         if len(routes) > 1:
             yield f"{' and '.join(routes)} each say where to connect; keep one"
 
-    def prepared(self, saved: dict[str, str]) -> Prepared:
+    def prepared(self, saved: dict[str, str]) -> PreparedRequest:
         """The request. It is put together anew only if a secret or a saved value goes into it."""
         return self._fixed if self._fixed and not saved else self._prepare(saved)
 
-    def _prepare(self, saved: dict[str, str]) -> Prepared:
-        asked = prepare(self, saved)
-        url = asked.url
+    def _prepare(self, saved: dict[str, str]) -> PreparedRequest:
+        request = prepare(self, saved)
+        url = request.url
         if self.basic_auth:
             url = url.with_user(self.basic_auth.user)
             url = url.with_password(self.basic_auth.password.reveal())
@@ -109,14 +109,14 @@ class Options:
         has_own_tls = self.ca_file or self.cert_file or not self.verify
         tls = net.Tls(self.ca_file, self.cert_file, self.key_file, self.verify)
         proxy = read_url(self.proxy.reveal(), "proxy") if self.proxy else None
-        return asked._replace(
+        return request._replace(
             url=url,
-            headers=asked.headers | bearer(self.bearer_token),
-            has_credential=asked.has_credential or bool(logs_in or self.cert_file),
+            headers=request.headers | bearer(self.bearer_token),
+            has_credential=request.has_credential or bool(logs_in or self.cert_file),
             follow_redirects=self.follow_redirects,
-            tls=tls if has_own_tls else asked.tls,
+            tls=tls if has_own_tls else request.tls,
             proxy=proxy,
             ip_version=self.ip_version,
             address=self.unix_socket,
-            masked=asked.masked + masked_password(proxy),
+            masked=request.masked + masked_password(proxy),
         )

@@ -22,14 +22,14 @@ from healthkit_plugins.options import revealed, url_problems
 _SCHEME = re.compile(r"\s*[A-Za-z][\w+.-]*:/")
 
 
-class Written(Protocol):
+class RequestOptions(Protocol):
     url: healthkit.Secret
     method: str
     headers: dict[str, healthkit.Secret]
     body: healthkit.Secret | None
 
 
-class Prepared(NamedTuple):
+class PreparedRequest(NamedTuple):
     method: str
     url: URL
     headers: dict[str, str]
@@ -58,7 +58,7 @@ class Prepared(NamedTuple):
             address=self.address,
         )
 
-    def on_the_route_of(self, main: "Prepared") -> "Prepared":
+    def routed_like(self, main: "PreparedRequest") -> "PreparedRequest":
         """A step goes the check's way. Only the check's own server gets its client certificate."""
         routed = self._replace(proxy=main.proxy, ip_version=main.ip_version)
         if self.url.origin() == main.url.origin():
@@ -67,7 +67,7 @@ class Prepared(NamedTuple):
 
 
 @contextlib.asynccontextmanager
-async def named_in_faults(name: str, context: healthkit.Context) -> AsyncIterator[None]:
+async def faults_named(name: str, context: healthkit.Context) -> AsyncIterator[None]:
     """For a request that goes before the check's own: whatever goes wrong says which it was."""
     try:
         async with asyncio.timeout_at(last_moment(context)):
@@ -93,24 +93,26 @@ async def private_output(response: net.Response) -> healthkit.Output:
 
 
 def request_problems(
-    written: Written, bearer_token: healthkit.Secret | None = None
+    options: RequestOptions, bearer_token: healthkit.Secret | None = None
 ) -> Iterator[str]:
-    yield from url_problems(read_url, url=written.url)
-    if not TOKEN.fullmatch(written.method):
+    yield from url_problems(read_url, url=options.url)
+    if not TOKEN.fullmatch(options.method):
         yield 'method must be one word, such as "GET"'
-    yield from header_problems(written.headers, bearer_token)
+    yield from header_problems(options.headers, bearer_token)
 
 
-def prepare(written: Written, saved: dict[str, str]) -> Prepared:
+def prepare(options: RequestOptions, saved: dict[str, str]) -> PreparedRequest:
     """With each `{name}` that an earlier step has saved filled in, escaped for where it stands."""
-    url = read_url(healthkit.fill(written.url.reveal(), saved, _for_a_url))
-    headers = healthkit.fill(revealed(written.headers), saved)
+    url = read_url(healthkit.fill(options.url.reveal(), saved, _for_a_url))
+    headers = healthkit.fill(revealed(options.headers), saved)
     body, secret_body = None, False
-    if written.body:
-        body = healthkit.fill(written.body.reveal(), saved, _escape_for_body(headers))
-        secret_body = written.body.literal is None
-    credential = secret_body or has_credential(url, written.headers)
-    return Prepared(written.method, url, headers, body, credential, masked=masked_password(url))
+    if options.body:
+        body = healthkit.fill(options.body.reveal(), saved, _escape_for_body(headers))
+        secret_body = options.body.literal is None
+    credential = secret_body or has_credential(url, options.headers)
+    return PreparedRequest(
+        options.method, url, headers, body, credential, masked=masked_password(url)
+    )
 
 
 def read_url(text: str, key: str = "url") -> URL:

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 import healthkit
 from healthkit import net
 from healthkit_plugins.checks.http.requests import (
-    Prepared,
-    named_in_faults,
+    PreparedRequest,
+    faults_named,
     prepare,
     private_output,
     request_problems,
 )
-from healthkit_plugins.checks.http.verdicts import raise_unless_passed, seen_in
+from healthkit_plugins.checks.http.verdicts import details_of, raise_unless_passed
 from healthkit_plugins.options import raise_problems, revealed
 
 _ANY_2XX = healthkit.Rules({})
@@ -82,35 +82,35 @@ class Step:
 
 
 async def run_steps(
-    steps: list[Step], main: Prepared, check: healthkit.Check, context: healthkit.Context
+    steps: list[Step], main: PreparedRequest, check: healthkit.Check, context: healthkit.Context
 ) -> dict[str, healthkit.Secret]:
     """What the steps have saved. Raises a `Fault` that names the first one to go wrong."""
     saved: dict[str, healthkit.Secret] = {}
     for number, step in enumerate(steps, 1):
-        async with named_in_faults(f"step {number} of before", context):
-            asked = prepare(step, revealed(saved)).on_the_route_of(main)
-            asked = asked._replace(follow_redirects=step.follow_redirects)
+        async with faults_named(f"step {number} of before", context):
+            request = prepare(step, revealed(saved)).routed_like(main)
+            request = request._replace(follow_redirects=step.follow_redirects)
             context.note(f"{step.method} {step.url.reveal()}")
-            saved |= await _run_step(step, asked, saved, check, context)
+            saved |= await _run_step(step, request, saved, check, context)
     return saved
 
 
 async def _run_step(
     step: Step,
-    asked: Prepared,
+    request: PreparedRequest,
     saved: dict[str, healthkit.Secret],
     check: healthkit.Check,
     context: healthkit.Context,
 ) -> dict[str, healthkit.Secret]:
-    async with asked.send(context) as response:
+    async with request.send(context) as response:
         output = await private_output(response)
-    seen = seen_in(asked, response, output, context)._replace(has_credential=True)
+    details = details_of(request, response, output, context)._replace(has_credential=True)
     # Before anything is quoted, so that the values are masked in this answer too.
     found = {name: save.find(output) for name, save in step.save.items()}
     secrets = {name: _secret(name, step.save[name], text) for name, text in found.items() if text}
     # A login form is where a step that saves its hidden field means to go.
-    seen = seen._replace(at_login=seen.at_login and not (found and all(found.values())))
-    output = dataclasses.replace(output, details=seen, placeholders=revealed(saved))
+    details = details._replace(at_login=details.at_login and not (found and all(found.values())))
+    output = dataclasses.replace(output, details=details, placeholders=revealed(saved))
     raise_unless_passed(
         output, step.ok_if or (_ANY_2XX if step.follow_redirects else _ANY_2XX_OR_3XX), check
     )

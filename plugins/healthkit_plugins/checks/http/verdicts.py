@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import healthkit
 from healthkit import net
-from healthkit_plugins.checks.http.requests import Prepared
+from healthkit_plugins.checks.http.requests import PreparedRequest
 from healthkit_plugins.network.expiry import Chain
 from healthkit_plugins.network.login import leads_to_login
 
 _NO_RULES = healthkit.Rules()
 
 
-class Seen(NamedTuple):
+class Details(NamedTuple):
     """What a run saw besides the answer. The defaults are for an output that comes without it."""
 
     peer: str = ""
@@ -24,14 +24,17 @@ class Seen(NamedTuple):
     """The tokens that the run was given, which stay masked while they are held here."""
 
 
-def seen_in(
-    asked: Prepared, response: net.Response, output: healthkit.Output, context: healthkit.Context
-) -> Seen:
-    return Seen(
+def details_of(
+    request: PreparedRequest,
+    response: net.Response,
+    output: healthkit.Output,
+    context: healthkit.Context,
+) -> Details:
+    return Details(
         response.peer,
         Chain(response.certificates, context.now),
-        asked.has_credential,
-        leads_to_login(asked.url, response, output.stdout),
+        request.has_credential,
+        leads_to_login(request.url, response, output.stdout),
         response.url.scheme == "http",
     )
 
@@ -42,17 +45,17 @@ def verdict_on(
     degraded_if: healthkit.Rules = _NO_RULES,
     expiry_warning: healthkit.Duration | None = healthkit.Duration(0),
 ) -> healthkit.Verdict | None:
-    seen: Seen = output.details or Seen()
-    by_status = net.judge_status(output, peer=seen.peer, credential=seen.has_credential)
+    details: Details = output.details or Details()
+    by_status = net.judge_status(output, peer=details.peer, credential=details.has_credential)
     if by_status and by_status.final:
         return by_status
-    if seen.at_login and not _holds_by_the_body(ok_if, output):
+    if details.at_login and not _holds_by_the_body(ok_if, output):
         fix = "send a valid credential, or say in ok_if what the body must hold"
         message = f"the request was redirected to a login page; {fix}"
         # A 2xx, or a rule that reads only the status, must not pass such a page.
         yields = bool(by_status) or _holds_by_the_body(degraded_if, output)
         return healthkit.Verdict("logged_out", message, fallback=yields)
-    warning = seen.chain.warning(expiry_warning)
+    warning = details.chain.warning(expiry_warning)
     if not by_status or (warning and _holds_by_the_status(ok_if, output)):
         return warning
     return by_status

@@ -28,11 +28,11 @@ async def ping(address: str, count: int, until: float) -> list[float]:
     loop = asyncio.get_running_loop()
     gap = min(_GAP_SECONDS, (until - loop.time()) / 2 / count)
     family, sockaddr = socket_address(address, 0)
-    with _open(family) as line:
-        line.setblocking(False)
-        line.connect(sockaddr)
-        echoes = _Echoes(line, count)
-        loop.add_reader(line, echoes.receive)
+    with _open(family) as sock:
+        sock.setblocking(False)
+        sock.connect(sockaddr)
+        echoes = _Echoes(sock, count)
+        loop.add_reader(sock, echoes.receive)
         try:
             for sequence in range(count):
                 await asyncio.sleep(gap if sequence else 0)
@@ -40,11 +40,11 @@ async def ping(address: str, count: int, until: float) -> list[float]:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout_at(until):
                     await echoes.first.wait()
-                    patience = max(_LAST_WAIT_SECONDS, 2 * max(echoes.times.values()))
-                    async with asyncio.timeout(patience):
+                    timeout = max(_LAST_WAIT_SECONDS, 2 * max(echoes.times.values()))
+                    async with asyncio.timeout(timeout):
                         await echoes.all.wait()
         finally:
-            loop.remove_reader(line)
+            loop.remove_reader(sock)
     return list(echoes.times.values())
 
 
@@ -57,9 +57,9 @@ def _open(family: socket.AddressFamily) -> socket.socket:
 
 
 class _Echoes:
-    def __init__(self, line: socket.socket, count: int):
-        self._line, self._count = line, count
-        _, self._request, self._reply = _NUMBERS[line.family]
+    def __init__(self, sock: socket.socket, count: int):
+        self._socket, self._count = sock, count
+        _, self._request, self._reply = _NUMBERS[sock.family]
         self._payload = os.urandom(16)
         self._clock = asyncio.get_running_loop().time
         self._sent: list[float] = []
@@ -71,15 +71,15 @@ class _Echoes:
         # The ones' complement sum of 16-bit words is a remainder. For IPv6 the kernel replaces it.
         checksum = -int.from_bytes(_ECHO.pack(self._request, 0, *rest)) % 0xFFFF
         # A router's complaint about an earlier ping would fail this send.
-        self._line.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+        self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
         self._sent.append(self._clock())
-        self._line.send(_ECHO.pack(self._request, checksum, *rest))
+        self._socket.send(_ECHO.pack(self._request, checksum, *rest))
 
     def receive(self) -> None:
         # Read all that waits: a raw socket also gets the replies to other checks of this host.
         with contextlib.suppress(OSError):
             for _ in range(256):
-                self._take(self._line.recv(256))
+                self._take(self._socket.recv(256))
 
     def _take(self, packet: bytes) -> None:
         if len(packet) < _ECHO.size or not packet.endswith(self._payload):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import healthkit
 from healthkit import Check, Output, Verdict
-from healthkit_plugins.checks.llm.apis import Draft
+from healthkit_plugins.checks.llm.apis import Completion
 from healthkit_plugins.checks.llm.files import watch
 from healthkit_plugins.checks.llm.options import NONCE, Options
 from healthkit_plugins.checks.llm.replies import quoted, visible
@@ -27,10 +27,10 @@ _KIND = healthkit.Kind(
 )
 
 
-class _Seen(NamedTuple):
+class _Details(NamedTuple):
     """What a run gathered besides the text."""
 
-    answer: asking.CliRun | Draft | None = None
+    answer: asking.CliRun | Completion | None = None
     change: str | None = None
     """What happened to `must_not_change`."""
 
@@ -67,7 +67,7 @@ async def healthkit_run_check(check: Check, options: Options, context: healthkit
         stdout=visible(output.stdout),
         exit_code=0 if options.command and output.stdout and not change else None,
         placeholders=values,
-        details=_Seen(output.details, change),
+        details=_Details(output.details, change),
     )
 
 
@@ -98,13 +98,13 @@ async def _ask(
 
 @healthkit.hookimpl
 def healthkit_validate_output(check: Check, options: Options, output: Output) -> Verdict:
-    answer, change = output.details or _Seen()
+    answer, change = output.details or _Details()
     cli = options.preset or asking.ANY_COMMAND
     effect = verdict = None
     if isinstance(answer, asking.CliRun):
         effect = asking.side_effect(cli, answer)
         verdict = asking.why_no_reply(cli, check, output, answer)
-    elif isinstance(answer, Draft):
+    elif isinstance(answer, Completion):
         from healthkit_plugins.checks.llm.errors import why_no_reply
 
         effect = _tool_call(answer)
@@ -112,13 +112,15 @@ def healthkit_validate_output(check: Check, options: Options, output: Output) ->
     if change or effect:
         then = f"and then: {verdict.message}" if verdict and not effect else None
         return Verdict("side_effect", "; ".join(filter(None, (change, effect, then))))
-    return verdict or _by_text(check, options, output, isinstance(answer, Draft) and answer.capped)
+    return verdict or _by_text(
+        check, options, output, isinstance(answer, Completion) and answer.capped
+    )
 
 
-def _tool_call(draft: Draft) -> str | None:
-    if not draft.tools:
+def _tool_call(completion: Completion) -> str | None:
+    if not completion.tools:
         return None
-    name = next(filter(None, draft.tools), None)
+    name = next(filter(None, completion.tools), None)
     return f"the model called {f'the tool {quoted(name)}' if name else 'a tool'}"
 
 

@@ -8,7 +8,7 @@ from yarl import URL
 import healthkit
 from healthkit import net
 from healthkit_plugins.checks.llm import apis
-from healthkit_plugins.checks.llm.apis import Api, Draft, Json, Question, openai
+from healthkit_plugins.checks.llm.apis import Api, Completion, Json, Question, openai
 from healthkit_plugins.checks.llm.options import Options
 from healthkit_plugins.checks.llm.reader import Reader
 
@@ -21,7 +21,7 @@ async def ask_api(
     options: Options,
     context: healthkit.Context,
 ) -> healthkit.Output:
-    """The reply, with its `Draft` as `details`; or the body of an error, with its status."""
+    """The reply, with its `Completion` as `details`; or the body of an error, with its status."""
     api = apis.load(options.api or "")
     question = Question(
         model=options.model or api.MODEL or "",
@@ -43,11 +43,11 @@ async def ask_api(
         ) as response:
             if 200 <= response.status < 300 and net.judge_status(_head(response)) is None:
                 await (reader.read_stream if options.stream else reader.read_body)(response)
-                return _reply(reader.draft, response)
+                return _reply(reader.completion, response)
             output = await _error_body(response)
         malformed = options.api == "openai" and response.status in (400, 422)
         if not malformed or (fixed := openai.fixed_request(body, output.stdout)) is None:
-            return dataclasses.replace(output, details=Draft())
+            return dataclasses.replace(output, details=Completion())
         body = fixed
 
 
@@ -56,20 +56,20 @@ def _head(response: net.Response) -> healthkit.Output:
 
 
 async def _error_body(response: net.Response) -> healthkit.Output:
-    """The status still speaks if the body cannot be read."""
+    """If the body cannot be read, the status alone is judged."""
     try:
         return await response.output()
     except healthkit.Fault:
         return _head(response)
 
 
-def _reply(draft: Draft, response: net.Response) -> healthkit.Output:
+def _reply(completion: Completion, response: net.Response) -> healthkit.Output:
     return dataclasses.replace(
         _head(response),
-        stdout="".join(draft.pieces),
-        measurements=draft.measurements,
-        tool_version=draft.model,
-        details=draft,
+        stdout="".join(completion.pieces),
+        measurements=completion.measurements,
+        tool_version=completion.model,
+        details=completion,
     )
 
 

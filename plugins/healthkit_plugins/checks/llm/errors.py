@@ -8,7 +8,7 @@ from typing import Any
 
 import healthkit
 from healthkit import Output, Verdict, net
-from healthkit_plugins.checks.llm.apis import Draft
+from healthkit_plugins.checks.llm.apis import Completion
 from healthkit_plugins.checks.llm.options import Options
 from healthkit_plugins.checks.llm.replies import quoted
 from healthkit_plugins.documents import parse_json
@@ -75,7 +75,7 @@ def is_web_page(text: str) -> bool:
 
 
 def why_no_reply(
-    check: healthkit.Check, options: Options, output: Output, draft: Draft
+    check: healthkit.Check, options: Options, output: Output, completion: Completion
 ) -> Verdict | None:
     """None if the text is a model's reply, for the rules to judge."""
     if general := net.judge_status(output):
@@ -83,21 +83,23 @@ def why_no_reply(
             return general
         error = error_in(parse_json(output.stdout)) or {"message": output.stdout}
         return _verdict(check, options, f"HTTP {_with_phrase(output.status or 0)}", error, output)
-    if draft.error is not None:
-        stated = Output(json.dumps(draft.error), status=_status_of(draft.error))
-        return _verdict(check, options, "the server sent an error", draft.error, stated)
-    if draft.broken_off:
+    if completion.error is not None:
+        stated = Output(json.dumps(completion.error), status=_status_of(completion.error))
+        return _verdict(check, options, "the server sent an error", completion.error, stated)
+    if completion.broken_off:
         reason = "incomplete_reply"
-        said = f"the server broke the reply off: {quoted(draft.broken_off)}"
-    elif draft.refusal:
+        said = f"the server broke the reply off: {quoted(completion.broken_off)}"
+    elif completion.refusal:
         reason = "unexpected_output"
-        said = f"the model refused, or a filter stopped it: {quoted(draft.refusal)}"
-    elif draft.capped and not output.stdout:
+        said = f"the model refused, or a filter stopped it: {quoted(completion.refusal)}"
+    elif completion.capped and not output.stdout:
         reason = "token_limit"
         said = "the token cap was used up before any visible text; raise max_tokens"
-    elif draft.unknown_end:
+    elif completion.unknown_end:
         reason = "no_evidence"
-        said = f"the reply ended with {quoted(draft.unknown_end)}, which is no known clean stop"
+        said = (
+            f"the reply ended with {quoted(completion.unknown_end)}, which is no known clean stop"
+        )
     else:
         return None
     return Verdict(reason, said, final=True)

@@ -20,9 +20,9 @@ from healthkit_plugins.checks.log.state import (
     STATE_KEY,
     Handover,
     LogState,
-    doubted,
     last_state,
     predecessors,
+    with_doubt,
 )
 from healthkit_plugins.options import raise_problems
 from healthkit_plugins.watchdog import pid_file
@@ -138,8 +138,8 @@ class _Look:
         others = predecessors(old, record, handover)
         handover_at = handover.at if handover else 0.0
         handover = handover if handover_at != old.handover_at else None  # it is applied once
-        # Asked before the log is opened: whoever is gone by now has nothing left to write.
-        lingering = tuple(each for each in others if each.is_running())
+        # Before the log is opened: a process that has ended by now can add nothing to it later.
+        still_running = tuple(each for each in others if each.is_running())
         pid = record.process.pid if record and options.pid_pattern else None
         filters = (options.alive, options.dead, options.ignore, options.only, options.pid_pattern)
         digest = hashlib.blake2b(repr((filters, pid)).encode(), digest_size=8).hexdigest()
@@ -151,11 +151,11 @@ class _Look:
             if not log.continues(log.mark):
                 raise Truncated
             marker, unfinished = (
-                doubted(each, log, record, bool(others), handover, old.position is None)
+                with_doubt(each, log, record, bool(others), handover, old.position is None)
                 for each in (position.marker, position.unfinished)
             )
         position = replace(position, marker=marker, unfinished=unfinished)
-        return LogState(old.path, digest, position, record, lingering, handover_at, self.now)
+        return LogState(old.path, digest, position, record, still_running, handover_at, self.now)
 
 
 @healthkit.hookimpl

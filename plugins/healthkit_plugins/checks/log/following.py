@@ -95,7 +95,7 @@ class Follower:
         # Any file continues an empty one, even if it has been filled and rotated since.
         if not old.size or not log.grew_from(old):
             return False
-        # A log of like lines looks the same after it was copied and truncated. The copy tells.
+        # A log of equal lines can look the same after copytruncate, so look for the copy.
         for path, modified_at in rotated_since(self.path, old.modified_at).items():
             if path.suffix in COMPRESSED and modified_at > old.modified_at:
                 return False
@@ -136,7 +136,7 @@ class Follower:
         return Position(log.mark, end, marker, old.cut_short and not marker, unfinished, abandoned)
 
     def _reread(self, log: LogFile, old: Position) -> Position:
-        """A line gets no younger, and no more trustworthy, by being read again."""
+        """Read the log again with new filters. A known line keeps its age and its `doubt`."""
         position = self._first_look(log)
         position = replace(position, unfinished=_as_known(position.unfinished, old.unfinished))
         new, known = position.marker, old.marker

@@ -1,4 +1,4 @@
-"""What a log check remembers, and how it tells a predecessor's last words from its successor's."""
+"""What a log check remembers, and how it knows the markers of an earlier process."""
 
 import asyncio
 import contextlib
@@ -80,7 +80,7 @@ def predecessors(
 
 
 def _is_our_start(pid: int, handover: Handover | None) -> bool:
-    """That one waited for the old process. The real one may be a child that wrote its id late."""
+    """Whether `restart` started it or its parent, and so had waited for the old process to end."""
     if handover is None:
         return False
     with contextlib.suppress(OSError):
@@ -88,7 +88,7 @@ def _is_our_start(pid: int, handover: Handover | None) -> bool:
     return False
 
 
-def doubted(
+def with_doubt(
     marker: Marker | None,
     log: LogFile,
     current: PidRecord | None,

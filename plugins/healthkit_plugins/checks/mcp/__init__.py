@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import healthkit
 from healthkit import Context, Fault, Output, Secret, Verdict, net
 from healthkit_plugins.checks.mcp.client import OUR_MISTAKES, Client, ErrorReply, error_in
-from healthkit_plugins.checks.mcp.http import Endpoint, EventStream, StreamableHttp
+from healthkit_plugins.checks.mcp.http import EventStream, Server, StreamableHttp
 from healthkit_plugins.checks.mcp.messages import NOT_ITS_FAULT, Message, encode
 from healthkit_plugins.checks.mcp.opening import discover_first, initialize_first
 from healthkit_plugins.checks.mcp.starter import starter
@@ -25,7 +25,7 @@ __all__ = ["Options", "starter"]
 _FAILED = frozenset({"unreachable", "timeout", "server_error", "unexpected_output", "crashed"})
 _INVALID_PARAMS = -32602
 # Of the timeout, for a request that a server of another revision may leave unanswered.
-_PATIENCE_SHARE = 0.3
+_TIMEOUT_SHARE = 0.3
 
 
 @dataclass
@@ -75,7 +75,7 @@ class Options:
         yield from url_problems(url=self.url)
 
 
-class _Answers(NamedTuple):
+class _Details(NamedTuple):
     tools: dict[str, Any]
     """Each tool's schema, by its name."""
     reply: Message | None
@@ -93,7 +93,7 @@ async def healthkit_run_check(check: healthkit.Check, options: Options, context:
     try:
         if options.command:
             return await _over_stdio(check, options, options.command, context)
-        return await _over_http(check, options, _endpoint(options, context))
+        return await _over_http(check, options, _server(options, context))
     except ErrorReply as error:
         known = context.recognise(Output(error.said), only=True)
         if known and known.reason in NOT_ITS_FAULT:
@@ -101,13 +101,13 @@ async def healthkit_run_check(check: healthkit.Check, options: Options, context:
         raise
 
 
-def _endpoint(options: Options, context: Context) -> Endpoint:
+def _server(options: Options, context: Context) -> Server:
     assert options.url
     headers = revealed(options.headers) | bearer(options.bearer_token)
     tls = net.Tls(options.ca_file) if options.ca_file else None
-    endpoint = Endpoint(context, net.read_url(options.url), headers, tls)
-    context.note(f"ask the MCP server at {endpoint.url.origin()}")
-    return endpoint
+    server = Server(context, net.read_url(options.url), headers, tls)
+    context.note(f"ask the MCP server at {server.url.origin()}")
+    return server
 
 
 async def _over_stdio(
@@ -122,9 +122,9 @@ async def _over_stdio(
                 command, env=options.env, cwd=options.cwd, on_timeout=stdio.on_timeout
             ) as stdio.process:
                 if is_last_try:
-                    await client.accept_greeting(await client.greet())
+                    await client.accept_initialize(await client.initialize())
                 else:
-                    await discover_first(client, stdio.patience)
+                    await discover_first(client, stdio.discover_timeout)
                 return await _ask(check, client, options)
         except Died:
             if client.is_open or is_last_try:
@@ -132,23 +132,23 @@ async def _over_stdio(
     raise AssertionError("the last try returns or raises")
 
 
-async def _over_http(check: healthkit.Check, options: Options, endpoint: Endpoint) -> Output:
-    patience = endpoint.context.seconds_left * _PATIENCE_SHARE
+async def _over_http(check: healthkit.Check, options: Options, server: Server) -> Output:
+    timeout = server.context.seconds_left * _TIMEOUT_SHARE
     async with contextlib.AsyncExitStack() as stack:
-        older, current = StreamableHttp(endpoint), StreamableHttp(endpoint)
+        older, current = StreamableHttp(server), StreamableHttp(server)
         stack.push_async_callback(older.close)
         stack.push_async_callback(current.close)
         try:
-            client = await initialize_first(Client(older), Client(current), patience)
+            client = await initialize_first(Client(older), Client(current), timeout)
         except Fault:
             stream = None
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(patience):
-                    stream = older.was_refused and await EventStream.open(endpoint, stack)
+                async with asyncio.timeout(timeout):
+                    stream = older.was_refused and await EventStream.open(server, stack)
             if not stream:
                 raise
             client = Client(stream)
-            await client.accept_greeting(await client.greet())
+            await client.accept_initialize(await client.initialize())
         return await _ask(check, client, options)
 
 
@@ -162,7 +162,7 @@ async def _ask(check: healthkit.Check, client: Client, options: Options) -> Outp
     return Output(
         _text_of(reply.get("result")) if reply else "".join(f"{name}\n" for name in tools),
         measurements={"tools": len(tools)},
-        details=_Answers(tools, reply, client.refused),
+        details=_Details(tools, reply, client.refused),
         tool_version=client.server,
     )
 
@@ -184,16 +184,16 @@ def _text_of(result: Any) -> str:
 async def healthkit_validate_output(
     check: healthkit.Check, options: Options, output: Output
 ) -> Verdict | None:
-    answers = output.details
-    if not isinstance(answers, _Answers):
+    details = output.details
+    if not isinstance(details, _Details):
         return None
-    has = f"{len(answers.tools)} tool{'s' * (len(answers.tools) != 1)}"
-    if missing := _missing(options, answers.tools):
+    has = f"{len(details.tools)} tool{'s' * (len(details.tools) != 1)}"
+    if missing := _missing(options, details.tools):
         lacks = f"the server has {has}, but not {', '.join(missing)}"
         return Verdict("unexpected_output", lacks, final=True)
-    if not options.call or answers.reply is None:
+    if not options.call or details.reply is None:
         return Verdict("passed", f"the server has {has}")
-    if verdict := _judge_call(options.call, answers, answers.reply, output):
+    if verdict := _judge_call(options.call, details, details.reply, output):
         return verdict
     # A tool that wraps a CLI may pass on its login notice as an ordinary result.
     if not check.ok_if.asks_for_output and (known := healthkit.recognise(check, output, only=True)):
@@ -201,7 +201,7 @@ async def healthkit_validate_output(
     return Verdict("passed", f"{options.call.tool} answered")
 
 
-def _judge_call(call: Call, answers: _Answers, reply: Message, output: Output) -> Verdict | None:
+def _judge_call(call: Call, details: _Details, reply: Message, output: Output) -> Verdict | None:
     """What went wrong, if anything did. An error may be the check's own mistake."""
     result = reply.get("result")
     if reply.get("error") is None and not dig(result, "isError"):
@@ -212,10 +212,10 @@ def _judge_call(call: Call, answers: _Answers, reply: Message, output: Output) -
         error_in(reply) if reply.get("error") is not None else healthkit.quote(output) or "no text"
     )
     is_refused = dig(reply, "error", "code") in (_INVALID_PARAMS, *OUR_MISTAKES)
-    if is_refused or _misses_schema(call.arguments, answers.tools[call.tool]):
+    if is_refused or _misses_schema(call.arguments, details.tools[call.tool]):
         return Verdict("usage_error", f"the arguments do not fit {call.tool}: {said}", final=True)
-    if answers.refused:
-        needs = f"{call.tool} needs {answers.refused}, which a check cannot give: {said}"
+    if details.refused:
+        needs = f"{call.tool} needs {details.refused}, which a check cannot give: {said}"
         return Verdict("no_evidence", needs, final=True)
     return Verdict("server_error", f"{call.tool} failed: {said}", final=True)
 

@@ -53,7 +53,7 @@ class Client:
         self._version: str | None = None
         self._last_id = 0
 
-    async def greet(self, refusal: Message | None = None) -> Message:
+    async def initialize(self, refusal: Message | None = None) -> Message:
         """The reply to `initialize`, in a revision that the refusal offers if it names some."""
         return await self.reply_to(await self.start_initialize(refusal))
 
@@ -75,9 +75,9 @@ class Client:
         result = result_of(reply, "server/discover")
         self._describe(result, dig(result, "_meta", f"{META_PREFIX}serverInfo"))
 
-    async def accept_greeting(self, reply: Message) -> None:
+    async def accept_initialize(self, reply: Message) -> None:
         if _versions_in(reply):  # it insists on another revision
-            reply = await self.greet(reply)
+            reply = await self.initialize(reply)
         result = result_of(reply, "initialize")
         version = result.get("protocolVersion")
         if not isinstance(version, str) or not (version.isascii() and version.isprintable()):

@@ -16,12 +16,12 @@ from healthkit_plugins.events import Event, ServerSentEvents
 _STREAM = "text/event-stream"
 _SESSION = "Mcp-Session-Id"
 _VERSION = "MCP-Protocol-Version"
-_GOODBYE_SECONDS = 1.0
+_CLOSE_SECONDS = 1.0
 _ABOUT_THE_CALLER = (401, 402, 403, 429)
 
 
 @dataclass
-class Endpoint:
+class Server:
     context: healthkit.Context
     url: URL
     headers: dict[str, str]
@@ -52,10 +52,10 @@ class Endpoint:
 class StreamableHttp:
     """Each request is a POST, whose answer is one JSON body or a stream of events."""
 
-    def __init__(self, endpoint: Endpoint):
+    def __init__(self, server: Server):
         self.was_refused = False
         """The last request got what a server with only the older transport answers to a POST."""
-        self._endpoint = endpoint
+        self._server = server
         self._session: dict[str, str] = {}
         self._sessions_to_end: list[dict[str, str]] = []
         self._answer: AsyncGenerator[list[Message], None] | None = None
@@ -65,10 +65,10 @@ class StreamableHttp:
             await self._close_answer()
             self._answer = self._ask(message, headers)
             return
-        async with self._endpoint.request("POST", self._with_session(headers), message) as response:
+        async with self._server.request("POST", self._with_session(headers), message) as response:
             # Some refuse a notification and work all the same. The next request will tell.
             if response.status in (401, 403):
-                raise fault_for(await response.output(), response, message.get("method", "a reply"))
+                raise await _refusal(response, message)
 
     async def receive(self) -> list[Message]:
         assert self._answer
@@ -78,11 +78,11 @@ class StreamableHttp:
         self, request: Message, headers: dict[str, str]
     ) -> AsyncGenerator[list[Message], None]:
         method = request["method"]
-        async with self._endpoint.request("POST", self._with_session(headers), request) as response:
+        async with self._server.request("POST", self._with_session(headers), request) as response:
             self._note_session(response, method)
             self.was_refused = response.status in (400, 404, 405)
-            if is_stream(response):
-                async with contextlib.aclosing(events_of(response)) as events:
+            if _is_stream(response):
+                async with contextlib.aclosing(_events_of(response)) as events:
                     async for event in events:
                         yield decode(event.data)
                 ended = f"{response.peer} ended its stream without answering {method}"
@@ -94,7 +94,7 @@ class StreamableHttp:
             yield [{**errors[0], "id": request["id"]}]
         elif status < 300:
             yield messages
-        raise fault_for(output, response, method)
+        raise _fault_for(output, response, method)
 
     def _with_session(self, headers: dict[str, str]) -> dict[str, str]:
         if not self._session:
@@ -117,46 +117,44 @@ class StreamableHttp:
     async def close(self) -> None:
         """A server keeps each session in memory until it is told that it has ended."""
         await self._close_answer()
-        seconds = min(_GOODBYE_SECONDS, self._endpoint.context.seconds_left / 2)
+        seconds = min(_CLOSE_SECONDS, self._server.context.seconds_left / 2)
         with contextlib.suppress(Fault, TimeoutError):
             async with asyncio.timeout(seconds):
                 for headers in reversed(self._sessions_to_end if seconds else []):
-                    async with self._endpoint.request("DELETE", headers):
+                    async with self._server.request("DELETE", headers):
                         pass
 
 
 class EventStream:
     """A GET that stays open carries all answers, and its first event says where to post."""
 
-    def __init__(self, endpoint: Endpoint, events: AsyncGenerator[Event, None], address: URL):
-        self._endpoint, self._events, self._address = endpoint, events, address
+    def __init__(self, server: Server, events: AsyncGenerator[Event, None], address: URL):
+        self._server, self._events, self._address = server, events, address
 
     @classmethod
-    async def open(
-        cls, endpoint: Endpoint, stack: contextlib.AsyncExitStack
-    ) -> "EventStream | None":
+    async def open(cls, server: Server, stack: contextlib.AsyncExitStack) -> "EventStream | None":
         """None if there is no such stream at the URL."""
-        response = await stack.enter_async_context(endpoint.request("GET", {"Accept": _STREAM}))
-        if not is_stream(response):
+        response = await stack.enter_async_context(server.request("GET", {"Accept": _STREAM}))
+        if not _is_stream(response):
             return None
-        events = await stack.enter_async_context(contextlib.aclosing(events_of(response)))
+        events = await stack.enter_async_context(contextlib.aclosing(_events_of(response)))
         first = await anext(events, None)
         if not first or first.name != "endpoint":
             return None
         with contextlib.suppress(ValueError):
             address = response.url.join(URL(first.data.strip()))
-            if address.origin() == endpoint.url.origin():
-                login = endpoint.url.user, endpoint.url.password
-                return cls(endpoint, events, address.with_user(login[0]).with_password(login[1]))
+            if address.origin() == server.url.origin():
+                login = server.url.user, server.url.password
+                return cls(server, events, address.with_user(login[0]).with_password(login[1]))
         elsewhere = (
             f"{response.peer} asks for messages at another host, where no credential is sent"
         )
         raise Fault("bad_status", elsewhere)
 
     async def send(self, message: Message, headers: dict[str, str]) -> None:
-        async with self._endpoint.request("POST", {}, message, self._address) as response:
+        async with self._server.request("POST", {}, message, self._address) as response:
             if response.status >= 300:
-                raise fault_for(await response.output(), response, message.get("method", "a reply"))
+                raise await _refusal(response, message)
 
     async def receive(self) -> list[Message]:
         if event := await anext(self._events, None):
@@ -164,26 +162,30 @@ class EventStream:
         raise Fault("server_error", "the server ended its stream without an answer")
 
 
-def is_stream(response: net.Response) -> bool:
+def _is_stream(response: net.Response) -> bool:
     content_type = response.headers.get("content-type", "").lower()
     return response.status == 200 and content_type.startswith(_STREAM)
 
 
-async def events_of(response: net.Response) -> AsyncGenerator[Event, None]:
-    stream = ServerSentEvents()
+async def _events_of(response: net.Response) -> AsyncGenerator[Event, None]:
+    parser = ServerSentEvents()
     try:
         async for chunk in response.chunks():
-            for event in stream.feed(chunk):
+            for event in parser.feed(chunk):
                 yield event
     except Fault as fault:
         if fault.reason != "incomplete_reply":
             raise
         return  # the caller knows whether it has had its answer
-    for event in stream.close():
+    for event in parser.close():
         yield event
 
 
-def fault_for(output: Output, response: net.Response, method: str) -> Fault:
+async def _refusal(response: net.Response, message: Message) -> Fault:
+    return _fault_for(await response.output(), response, message.get("method", "a reply"))
+
+
+def _fault_for(output: Output, response: net.Response, method: str) -> Fault:
     """For an answer that holds no reply."""
     if known := net.judge_status(output, peer=response.peer):
         return Fault(known.reason, f"{method}: {known.message}", retry_after=known.retry_after)

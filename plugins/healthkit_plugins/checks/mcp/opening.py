@@ -1,4 +1,4 @@
-"""Finding out which revision of the protocol a server speaks, and opening the talk in it."""
+"""Finding out which revision of the protocol a server speaks, and opening a session in it."""
 
 import asyncio
 import contextlib
@@ -13,22 +13,22 @@ _REFUSALS = ("bad_status", "unexpected_output")
 _NO_USE_ASKING_AGAIN = ("rate_limited", "out_of_credit", "local_error", "timeout")
 
 
-async def discover_first(client: Client, patience: float) -> None:
+async def discover_first(client: Client, timeout: float) -> None:
     """For a server that the check has started. An older one may leave `server/discover` open."""
-    discovery, greeting = await _discover_or_greet(client, patience)
-    if greeting is None and not is_current(discovery):
-        greeting = await client.greet(discovery)
-    if greeting is None or is_current(greeting):
+    discovery, init_reply = await _discover_or_initialize(client, timeout)
+    if init_reply is None and not is_current(discovery):
+        init_reply = await client.initialize(discovery)
+    if init_reply is None or is_current(init_reply):
         await client.accept_discovery(discovery)
     else:
-        await client.accept_greeting(greeting)
+        await client.accept_initialize(init_reply)
 
 
-async def _discover_or_greet(client: Client, patience: float) -> tuple[Message, Message | None]:
+async def _discover_or_initialize(client: Client, timeout: float) -> tuple[Message, Message | None]:
     """The reply to `server/discover`, and to `initialize` if that was sent meanwhile."""
     first = await client.start("server/discover", {}, CURRENT_VERSION)
     with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(patience):
+        async with asyncio.timeout(timeout):
             return await client.reply_to(first), None
     # A slow start looks like an older server's silence, so either may be answered first.
     second = await client.start_initialize()
@@ -38,56 +38,58 @@ async def _discover_or_greet(client: Client, patience: float) -> tuple[Message, 
     return reply, None if is_current(reply) else await client.reply_to(second)
 
 
-async def initialize_first(older: Client, current: Client, patience: float) -> Client:
+async def initialize_first(older: Client, current: Client, timeout: float) -> Client:
     """For a server that others use too. Returns the one of the two clients that it has accepted.
 
     An unknown method takes down a stateless server of the Python SDK before 1.10, for everyone. So
     `server/discover` goes only to a server that has shown that it is not one of those.
     """
     try:
-        greeting = await _greet_unless_ignored(older, current, patience)
+        init_reply = await _initialize_unless_ignored(older, current, timeout)
     except Fault as fault:
         if fault.reason in _REFUSALS:
             await _discover_after_refusal(current)
         elif fault.reason not in _NO_USE_ASKING_AGAIN:
-            await _try_without_greeting(current, patience)
+            await _try_without_initialize(current, timeout)
         if current.is_open:
             return current
         raise
-    if greeting is None:
+    if init_reply is None:
         return current
-    version = dig(greeting, "result", "protocolVersion")
-    if is_current(greeting):
+    version = dig(init_reply, "result", "protocolVersion")
+    if is_current(init_reply):
         await current.accept_discovery({})
     elif version is None:
         await _discover_after_refusal(current)
     elif version not in OLDER_VERSIONS[1:]:  # it may speak both
         with contextlib.suppress(Fault, TimeoutError):
-            async with asyncio.timeout(patience):
+            async with asyncio.timeout(timeout):
                 await _discover(current)
     if current.is_open:
         return current
-    await older.accept_greeting(greeting)
+    await older.accept_initialize(init_reply)
     return older
 
 
-async def _greet_unless_ignored(older: Client, current: Client, patience: float) -> Message | None:
+async def _initialize_unless_ignored(
+    older: Client, current: Client, timeout: float
+) -> Message | None:
     """The reply to `initialize`, or None if there is none yet and `current` is open instead."""
-    greeting = asyncio.create_task(older.greet())
+    task = asyncio.create_task(older.initialize())
     try:
-        await asyncio.wait([greeting], timeout=patience)
-        if not greeting.done():
-            await _try_without_greeting(current, patience)
-        return None if current.is_open and not greeting.done() else await greeting
+        await asyncio.wait([task], timeout=timeout)
+        if not task.done():
+            await _try_without_initialize(current, timeout)
+        return None if current.is_open and not task.done() else await task
     finally:
-        greeting.cancel()
-        await asyncio.gather(greeting, return_exceptions=True)
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
 
 
-async def _try_without_greeting(client: Client, patience: float) -> None:
+async def _try_without_initialize(client: Client, timeout: float) -> None:
     """For a server that may be only slow or unsteady: ask first what every revision knows."""
     with contextlib.suppress(Fault, TimeoutError):
-        async with asyncio.timeout(patience):
+        async with asyncio.timeout(timeout):
             reply = await client.reply_to(await client.start("tools/list", {}, CURRENT_VERSION))
             if dig(reply, "result", "resultType") or dig(reply, "error", "code") == UNKNOWN_METHOD:
                 await _discover(client)

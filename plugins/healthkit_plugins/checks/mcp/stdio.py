@@ -15,11 +15,11 @@ _POLL_SECONDS = 0.5
 
 
 class Died(Fault):
-    """The server has stopped answering for good."""
+    """The server has exited, or is stuck."""
 
 
 class Stdio:
-    patience = 1.0
+    discover_timeout = 1.0
     """How long to wait for `server/discover` before `initialize` is sent too."""
 
     def __init__(self, check: healthkit.Check, program: str):
@@ -72,7 +72,7 @@ class Stdio:
         if output.exit_code or self._has_spoken:
             ending = f"exited {output.exit_code} before it answered {self._last_method}"
             return Died("crashed", f"{self._program} {ending}{said}")
-        return Died("usage_error", f"{self._program} exited 0 without a word of MCP{said}")
+        return Died("usage_error", f"{self._program} exited 0 without speaking MCP{said}")
 
     @staticmethod
     def without_messages(output: Output) -> Output:

@@ -46,6 +46,6 @@ async def healthkit_validate_output(
     if code not in _MEANINGS:
         message = f"{program} exited {code}, which is no Nagios state: {status}"
         return healthkit.Verdict("unexpected_output", message)
-    # `negate` turns the other states round on purpose, but nobody means to pass on no knowledge.
+    # `negate` swaps the other states on purpose, but UNKNOWN with exit 0 is never meant to pass.
     reason, state = _MEANINGS[3 if code == 0 and _SAYS_UNKNOWN.match(status) else code]
     return healthkit.Verdict(reason, status or f"{program} exited {code}", state)

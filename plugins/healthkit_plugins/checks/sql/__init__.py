@@ -15,8 +15,7 @@ from healthkit_plugins.checks.sql.urls import Database, read_database
 from healthkit_plugins.network.drivers import require_driver
 
 _DRIVERS = {"postgres": "asyncpg", "mysql": "pymysql", "sqlite": "sqlite3"}
-# A read-only transaction does not stop every statement: SET, CALL, COPY and VACUUM INTO get past
-# it.
+# A read-only transaction does not stop SET, CALL, COPY or VACUUM INTO.
 _READS = healthkit.Pattern(
     r"(?is)\A(?:[\s(]|(?:--|#)[^\n]*\n|/\*(?:[^*]|\*+[^*/])*\*+/)*"
     r"(?:select|with|values|table|show|explain|desc|describe|pragma)\b"

@@ -41,44 +41,44 @@ _REASONS = {number: reason for reason, numbers in _NUMBERS.items() for number in
 
 async def read(database: Database, query: str, rows: Rows, context: healthkit.Context) -> None:
     tls = await net.tls_context(context, database.tls) if database.tls else None
-    with await connect(database, lambda address: _dial(database, address), context) as line:
+    with await connect(database, lambda address: _dial(database, address), context) as sock:
         limit = milliseconds_left(context)
         try:
-            await asyncio.to_thread(_ask, database, line.dup(), tls, query, rows, limit)
+            await asyncio.to_thread(_ask, database, sock.dup(), tls, query, rows, limit)
         except pymysql.Error as error:
             raise _fault_for(error, database.peer) from None
         except OSError as error:
             raise net.fault_for(error, database.peer) from None
         finally:
             with contextlib.suppress(OSError):
-                line.shutdown(socket.SHUT_RDWR)  # this wakes the thread, if it still waits
+                sock.shutdown(socket.SHUT_RDWR)  # this wakes the thread, if it still waits
 
 
 async def _dial(database: Database, address: str) -> socket.socket:
     family, sockaddr = (
         (socket.AF_UNIX, address) if database.path else socket_address(address, database.port)
     )
-    line = socket.socket(family)
+    sock = socket.socket(family)
     try:
-        line.setblocking(False)
-        await asyncio.get_running_loop().sock_connect(line, sockaddr)
+        sock.setblocking(False)
+        await asyncio.get_running_loop().sock_connect(sock, sockaddr)
     except BaseException:
-        line.close()
+        sock.close()
         raise
-    return line
+    return sock
 
 
 def _ask(
     database: Database,
-    line: socket.socket,
+    sock: socket.socket,
     tls: ssl.SSLContext | None,
     query: str,
     rows: Rows,
     milliseconds: int,
 ) -> None:
-    with line:
-        line.setblocking(True)
-        connection = _log_in(database, line, tls if _offers_tls(line, database) else None)
+    with sock:
+        sock.setblocking(True)
+        connection = _log_in(database, sock, tls if _offers_tls(sock, database) else None)
         with contextlib.closing(connection):
             is_mariadb = "MariaDB" in connection.get_server_info()
             limit = "max_statement_time" if is_mariadb else "max_execution_time"
@@ -87,20 +87,20 @@ def _ask(
             connection.query("SET SESSION TRANSACTION READ ONLY")
             connection.query(f"SET SESSION {limit} = {amount}")
             started = time.monotonic()
-            _read(connection.cursor(pymysql.cursors.SSCursor), query, rows, line)
+            _read(connection.cursor(pymysql.cursors.SSCursor), query, rows, sock)
             # MySQL reports no error when its limit ends a function such as SLEEP.
             if time.monotonic() - started >= milliseconds / 1000:
                 raise healthkit.Fault("timeout", f"{database.peer} did not end the query in time")
 
 
-def _offers_tls(line: socket.socket, database: Database) -> bool:
+def _offers_tls(sock: socket.socket, database: Database) -> bool:
     """Look at the greeting, and leave it for the driver, which takes any bytes for one."""
-    head = line.recv(5, socket.MSG_PEEK | socket.MSG_WAITALL)
+    head = sock.recv(5, socket.MSG_PEEK | socket.MSG_WAITALL)
     if len(head) < 5 or head[4] == 0xFF:  # the driver reports the end, or the error
         return database.requires_tls
     size = 4 + int.from_bytes(head[:3], "little")
     is_mysql = head[3:] == b"\0\x0a" and size < 1024
-    greeting = line.recv(size, socket.MSG_PEEK | socket.MSG_WAITALL) if is_mysql else b""
+    greeting = sock.recv(size, socket.MSG_PEEK | socket.MSG_WAITALL) if is_mysql else b""
     try:
         # The flags follow the version, a connection's id and a first part of the salt.
         [flags] = struct.unpack_from("<13xH", greeting[5:].partition(b"\0")[2])
@@ -112,7 +112,7 @@ def _offers_tls(line: socket.socket, database: Database) -> bool:
     return bool(flags & _OFFERS_TLS)
 
 
-def _log_in(database: Database, line: socket.socket, tls: ssl.SSLContext | None) -> Any:
+def _log_in(database: Database, sock: socket.socket, tls: ssl.SSLContext | None) -> Any:
     connection: Any = pymysql.Connection(
         host=database.host,
         user=database.user,
@@ -126,12 +126,12 @@ def _log_in(database: Database, line: socket.socket, tls: ssl.SSLContext | None)
         defer_connect=True,
     )
     # MySQL takes a Unix socket for as safe as TLS. The driver knows only of one that it opened.
-    connection._secure = line.family == socket.AF_UNIX
-    connection.connect(line.dup())
+    connection._secure = sock.family == socket.AF_UNIX
+    connection.connect(sock.dup())
     return connection
 
 
-def _read(cursor: Any, query: str, rows: Rows, line: socket.socket) -> None:
+def _read(cursor: Any, query: str, rows: Rows, sock: socket.socket) -> None:
     cursor.execute(query)
     rows.name_columns(column[0] for column in cursor.description or ())
     try:
@@ -139,7 +139,7 @@ def _read(cursor: Any, query: str, rows: Rows, line: socket.socket) -> None:
             rows.add(values)
     except healthkit.Fault:
         # The driver would read all the other rows before it lets go of the cursor.
-        line.shutdown(socket.SHUT_RDWR)
+        sock.shutdown(socket.SHUT_RDWR)
         cursor._result.unbuffered_active = False
         raise
 

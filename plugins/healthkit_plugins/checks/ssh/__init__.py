@@ -18,7 +18,7 @@ __all__ = ["Options"]
 _SSH_FAILED = 255
 
 
-class _Session(NamedTuple):
+class _Details(NamedTuple):
     """What a run gathered, besides what the rules see."""
 
     printed: Output
@@ -57,10 +57,10 @@ async def healthkit_run_check(options: Options, context: Context) -> Output:
         answer = sentinel.framed(printed)
     else:
         answer = Output() if began else None
-    session = _Session(sentinel.hidden_from(printed), answer, began, other_key)
-    if answer is None or _fault_on_the_way(options, session):
-        return dataclasses.replace(session.printed, details=session)
-    return Output(answer.stdout, exit_code=answer.exit_code, details=session)
+    details = _Details(sentinel.hidden_from(printed), answer, began, other_key)
+    if answer is None or _connection_fault(options, details):
+        return dataclasses.replace(details.printed, details=details)
+    return Output(answer.stdout, exit_code=answer.exit_code, details=details)
 
 
 def _printed_so_far(options: Options, sentinel: Sentinel, printed: Output) -> Output:
@@ -79,53 +79,55 @@ def _without_banner(options: Options, output: Output) -> Output:
 
 @healthkit.hookimpl
 def healthkit_validate_output(check: Check, options: Options, output: Output) -> Verdict | None:
-    session: _Session = output.details or _Session(output, output if options.command else None)
-    if fault := _fault(check, options, session):
+    details: _Details = output.details or _Details(output, output if options.command else None)
+    if fault := _fault(check, options, details):
         return dataclasses.replace(fault, final=True)
-    if not options.command or session.answer is None:
+    if not options.command or details.answer is None:
         return Verdict("passed", "the host computed a fresh sentinel")
     # Rules do not see stderr, but it can still say why none of them holds.
-    verdict = healthkit.judge(check, dataclasses.replace(output, stderr=session.answer.stderr))
+    verdict = healthkit.judge(check, dataclasses.replace(output, stderr=details.answer.stderr))
     if verdict.final:  # a help dump
         return verdict
     if verdict.reason == "passed":
         return None
-    # The host did answer, so its talk of a refused connection is about something else.
+    # The host did answer, so a refused connection in its output is to another host.
     reached = not options.sentinel and not (options.via and output.exit_code)
-    is_talk = reached and verdict.reason == "unreachable"
+    is_about_another_host = reached and verdict.reason == "unreachable"
     return Verdict(
-        "unexpected_output" if is_talk else verdict.reason, verdict.message, fallback=True
+        "unexpected_output" if is_about_another_host else verdict.reason,
+        verdict.message,
+        fallback=True,
     )
 
 
-def _fault(check: Check, options: Options, session: _Session) -> Verdict | None:
+def _fault(check: Check, options: Options, details: _Details) -> Verdict | None:
     """Why there is no answer for the rules to judge."""
-    if session.other_key:
+    if details.other_key:
         rejected = f"the host does not take the identity_file {options.identity_file}"
-        return Verdict("logged_out", f"{rejected}; it took {session.other_key} from ssh_config")
-    if session.answer is not None and options.sentinel:
-        return _fault_of_the_shell(session.answer)
-    printed = _without_banner(options, session.printed)
-    known = None if session.began else healthkit.recognise(check, printed)
+        return Verdict("logged_out", f"{rejected}; it took {details.other_key} from ssh_config")
+    if details.answer is not None and options.sentinel:
+        return _fault_of_the_shell(details.answer)
+    printed = _without_banner(options, details.printed)
+    known = None if details.began else healthkit.recognise(check, printed)
     if options.via and known and known.reason == "usage_error":
         return known  # a wrapper's help text may quote ssh's complaints
-    if fault := _fault_on_the_way(options, session):
+    if fault := _connection_fault(options, details):
         return fault
-    if session.answer is not None:
+    if details.answer is not None:
         return None
     if known and (known.reason != "unreachable" or (options.via and printed.exit_code)):
         return known
     said = healthkit.quote(printed)
-    lacking = "the command's end" if session.began else "the sentinel"
+    lacking = "the command's end" if details.began else "the sentinel"
     got = f'"{said}"' if said else "no output"
     message = f"{lacking} did not come back (exit {printed.exit_code}); got {got}"
     return Verdict("unexpected_output", message)
 
 
-def _fault_on_the_way(options: Options, session: _Session) -> Verdict | None:
+def _connection_fault(options: Options, details: _Details) -> Verdict | None:
     """What ssh itself says kept it from the host."""
-    printed = session.printed
-    if session.answer is not None and options.sentinel:
+    printed = details.printed
+    if details.answer is not None and options.sentinel:
         return None
     if not options.via:
         # With any other exit code ssh got in, so such words are the host's, about something else.

@@ -33,7 +33,7 @@ _CONNECT = r"ssh: connect to host \S+ port \d+: "
 _RESOLVE = r"ssh: Could not resolve hostname \S+ "
 _DENIED = r"(?:\S+: )?Permission denied \("
 # Each is the start of a line, so that a banner's prose matches none. The first that matches counts.
-_COMPLAINTS = (
+_ERRORS = (
     (
         "host_key",
         r"(?:\S+ )?[Hh]ost key for \S+ has changed|No \S+ host key is known|.* revoked by file"
@@ -156,7 +156,7 @@ def quoted(path: Path) -> str:
 
 def fault_in(stderr: str) -> Verdict | None:
     """What OpenSSH says went wrong, if it says."""
-    for reason, pattern, advice in _COMPLAINTS:
+    for reason, pattern, advice in _ERRORS:
         if line := _line(pattern, stderr):
             if reason == "logged_out" and (bad_key := _line(_BAD_KEY, stderr)):
                 return Verdict("local_error", bad_key)

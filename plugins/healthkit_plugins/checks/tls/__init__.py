@@ -45,7 +45,7 @@ async def healthkit_run_check(options: Options, context: healthkit.Context) -> G
             raise healthkit.Fault("certificate", f"{endpoint} showed no certificate")
         chain = Chain(stream.certificates, context.now)
         return healthkit.Output(
-            chain.first_to_end(), measurements=chain.measurements(), details=chain
+            chain.first_expiry(), measurements=chain.measurements(), details=chain
         )
 
     return await options.gather(ask, context)
@@ -58,8 +58,8 @@ async def healthkit_validate_output(
     chain: Chain | None = output.details
     if chain is None:
         return healthkit.Verdict("no_evidence", "no certificate was seen")
-    if chain.has_ended():  # only a chain that was not verified gets this far
-        return healthkit.Verdict("certificate", chain.first_to_end())
+    if chain.has_expired():  # only a chain that was not verified gets this far
+        return healthkit.Verdict("certificate", chain.first_expiry())
     verified = "the chain verifies" if options.verify else "the chain was not verified"
-    passed = healthkit.Verdict("passed", f"{verified}; {chain.first_to_end()}")
+    passed = healthkit.Verdict("passed", f"{verified}; {chain.first_expiry()}")
     return chain.warning(options.expiry_warning) or passed

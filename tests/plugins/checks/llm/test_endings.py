@@ -5,7 +5,7 @@ import pytest
 from harness.model_apis import APIS, Turn, answer, documents, frame, frames
 from harness.web import Answer
 
-STREAM = {"Content-Type": "text/event-stream"}
+PARSER = {"Content-Type": "text/event-stream"}
 
 
 def verdict(result):
@@ -61,7 +61,7 @@ def test_cause_of_a_failed_response_may_come_in_the_next_event(ask):
 
 
 def test_stream_that_was_not_asked_for_is_read(ask):
-    assert ask("openai", Answer("".join(frames("openai", Turn())), headers=STREAM))
+    assert ask("openai", Answer("".join(frames("openai", Turn())), headers=PARSER))
     assert ask.server.asked[0].json["stream"] is False
 
 

@@ -43,7 +43,7 @@ class Received:
 
 
 @pytest.mark.parametrize("api", APIS)
-def test_odd_field_gives_a_sound_draft_or_a_fault(api):
+def test_odd_field_gives_a_sound_completion_or_a_fault(api):
     body, events = documents(api, Turn(thinking="so", tool="write"))
     cases = [(Reader.read_body, json.dumps(each)) for each in spoiled(body)]
     cases += [(Reader.read_stream, frame(api, odd)) for each in events for odd in spoiled(each)]
@@ -53,9 +53,12 @@ def test_odd_field_gives_a_sound_draft_or_a_fault(api):
             reader = Reader(apis.load(api))
             with contextlib.suppress(healthkit.Fault):
                 await read(reader, Received(text))
-            draft = reader.draft
-            assert all(isinstance(t, str) for t in (*draft.pieces, *draft.tools, draft.refusal))
-            assert all(0 <= number < 1e17 for number in draft.measurements.values()), text
+            completion = reader.completion
+            assert all(
+                isinstance(t, str)
+                for t in (*completion.pieces, *completion.tools, completion.refusal)
+            )
+            assert all(0 <= number < 1e17 for number in completion.measurements.values()), text
 
     asyncio.run(read_all())
 
@@ -65,10 +68,10 @@ def test_odd_field_in_an_error_leaves_the_status_to_speak():
     details = [{"retryDelay": "1s", "reason": "r", "violations": [{"quotaId": "q"}]}]
     for body in spoiled({"error": {"code": 429, "type": "t", "message": "m", "details": details}}):
         fault = why_no_reply(
-            check, options, healthkit.Output(json.dumps(body), status=429), apis.Draft()
+            check, options, healthkit.Output(json.dumps(body), status=429), apis.Completion()
         )
         assert (fault.reason, fault.retry_after in (None, 1)) == ("rate_limited", True), body
     for error in spoiled({"code": 500, "message": "m"}):
         if isinstance(error, dict):
-            fault = why_no_reply(check, options, healthkit.Output(), apis.Draft(error=error))
+            fault = why_no_reply(check, options, healthkit.Output(), apis.Completion(error=error))
             assert fault.reason == "server_error"

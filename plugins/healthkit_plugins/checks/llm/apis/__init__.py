@@ -1,10 +1,10 @@
-"""The wire formats. Each is a module that builds a request and reads the answer into a `Draft`."""
+"""The wire formats. Each module builds a request, and reads the answer into a `Completion`."""
 
 import importlib
 from dataclasses import dataclass, field
 from typing import Any, Protocol, cast
 
-from healthkit_plugins.events import Stream
+from healthkit_plugins.events import EventParser
 
 Json = dict[str, Any]
 
@@ -32,7 +32,7 @@ class Question:
 
 
 @dataclass
-class Draft:
+class Completion:
     """What has been read of a reply so far."""
 
     pieces: list[str] = field(default_factory=list)
@@ -98,17 +98,17 @@ class Api(Protocol):
     """Where its SDK finds the key for that URL."""
     MODEL: str | None
     """A small model at that URL."""
-    STREAM: type[Stream]
+    PARSER: type[EventParser]
 
     def headers(self, key: str | None) -> dict[str, str]: ...
 
     def request(self, question: Question) -> tuple[str, Json]:
         """The path below the base URL, and the body."""
 
-    def read_body(self, document: Any, draft: Draft) -> None:
+    def read_body(self, document: Any, completion: Completion) -> None:
         """Raises ValueError for JSON of another shape, as `read_event` does."""
 
-    def read_event(self, document: Any, draft: Draft) -> None: ...
+    def read_event(self, document: Any, completion: Completion) -> None: ...
 
 
 def load(name: str) -> Api:

@@ -4,13 +4,13 @@ from typing import Any
 
 from msgspec import Struct, convert
 
-from healthkit_plugins.checks.llm.apis import Draft, Json, Question
+from healthkit_plugins.checks.llm.apis import Completion, Json, Question
 from healthkit_plugins.events import ServerSentEvents
 
 URL = "https://api.anthropic.com"
 KEY_VARIABLE = "ANTHROPIC_API_KEY"
 MODEL = "claude-haiku-5-5"
-STREAM = ServerSentEvents
+PARSER = ServerSentEvents
 
 _INPUT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
@@ -48,39 +48,39 @@ def request(question: Question) -> tuple[str, Json]:
     return "/v1/messages", body | ({"system": question.system} if question.system else {})
 
 
-def read_body(document: Any, draft: Draft) -> None:
+def read_body(document: Any, completion: Completion) -> None:
     message = convert(document, _Message)
-    draft.name_model(message.model)
+    completion.name_model(message.model)
     for block in message.content or ():
-        _read_block(block, draft)
-    _read_stop(message, message.usage, draft)
+        _read_block(block, completion)
+    _read_stop(message, message.usage, completion)
 
 
-def read_event(document: Any, draft: Draft) -> None:
+def read_event(document: Any, completion: Completion) -> None:
     match convert(document, Json):
         case {"type": "message_start", "message": dict(message)}:
-            read_body({"content": None} | message, draft)
+            read_body({"content": None} | message, completion)
         case {"type": "content_block_start"}:
-            _read_block(convert(document.get("content_block"), _Block), draft)
+            _read_block(convert(document.get("content_block"), _Block), completion)
         case {"type": "content_block_delta"}:
-            _read_block(convert(document.get("delta"), _Block), draft)
+            _read_block(convert(document.get("delta"), _Block), completion)
         case {"type": "message_delta"}:
-            _read_stop(convert(document.get("delta"), _Stop), document.get("usage"), draft)
+            _read_stop(convert(document.get("delta"), _Stop), document.get("usage"), completion)
         case {"type": "message_stop"}:
-            draft.stopped = draft.ended = True
+            completion.stopped = completion.ended = True
 
 
-def _read_block(block: _Block, draft: Draft) -> None:
-    draft.thought |= bool(block.thinking)
+def _read_block(block: _Block, completion: Completion) -> None:
+    completion.thought |= bool(block.thinking)
     if block.type in ("text", "text_delta"):
-        draft.add(block.text)
+        completion.add(block.text)
     elif block.type.endswith("tool_use"):
-        draft.tools.append(block.name or "")
+        completion.tools.append(block.name or "")
 
 
-def _read_stop(stop: _Stop, usage: Any, draft: Draft) -> None:
-    draft.measure("input_tokens", usage, *_INPUT)
-    draft.measure("output_tokens", usage, "output_tokens")
+def _read_stop(stop: _Stop, usage: Any, completion: Completion) -> None:
+    completion.measure("input_tokens", usage, *_INPUT)
+    completion.measure("output_tokens", usage, "output_tokens")
     if stop.stop_reason == "refusal":
-        draft.refusal = "".join(draft.pieces)
-    draft.finish(stop.stop_reason)
+        completion.refusal = "".join(completion.pieces)
+    completion.finish(stop.stop_reason)

@@ -5,13 +5,13 @@ from urllib.parse import quote
 
 from msgspec import Struct, convert
 
-from healthkit_plugins.checks.llm.apis import Draft, Json, Question
+from healthkit_plugins.checks.llm.apis import Completion, Json, Question
 from healthkit_plugins.events import ServerSentEvents
 
 URL = "https://generativelanguage.googleapis.com"
 KEY_VARIABLE = "GEMINI_API_KEY"
 MODEL = "gemini-flash-lite-latest"
-STREAM = ServerSentEvents
+PARSER = ServerSentEvents
 
 
 class _Call(Struct):
@@ -64,36 +64,36 @@ def request(question: Question) -> tuple[str, Json]:
     return f"/v1beta/{model}:{method}", body
 
 
-def read_body(document: Any, draft: Draft) -> None:
-    read_event(document, draft)
-    if not (document.get("candidates") or draft.refusal):
+def read_body(document: Any, completion: Completion) -> None:
+    read_event(document, completion)
+    if not (document.get("candidates") or completion.refusal):
         raise ValueError("it has no `candidates`")
 
 
-def read_event(document: Any, draft: Draft) -> None:
+def read_event(document: Any, completion: Completion) -> None:
     response = convert(document, _Response)
-    draft.name_model(response.model_version)
+    completion.name_model(response.model_version)
     usage = response.usage_metadata
-    draft.measure("input_tokens", usage, "promptTokenCount")
-    draft.measure("output_tokens", usage, "candidatesTokenCount", "thoughtsTokenCount")
+    completion.measure("input_tokens", usage, "promptTokenCount")
+    completion.measure("output_tokens", usage, "candidatesTokenCount", "thoughtsTokenCount")
     first = next((each for each in response.candidates or () if not each.index), _Candidate())
     for part in (first.content or _Content()).parts or ():
-        draft.add(None if part.thought else part.text)
-        draft.thought |= bool(part.thought)
+        completion.add(None if part.thought else part.text)
+        completion.thought |= bool(part.thought)
         if part.function_call or part.executable_code:
-            draft.tools.append((part.function_call or _Call()).name or "")
+            completion.tools.append((part.function_call or _Call()).name or "")
     _read_finish(
-        first.finish_reason or (response.prompt_feedback or _Feedback()).block_reason, draft
+        first.finish_reason or (response.prompt_feedback or _Feedback()).block_reason, completion
     )
 
 
-def _read_finish(reason: str | None, draft: Draft) -> None:
+def _read_finish(reason: str | None, completion: Completion) -> None:
     if not reason or reason == "FINISH_REASON_UNSPECIFIED":
         return
-    draft.stopped = draft.ended = True
+    completion.stopped = completion.ended = True
     if reason in ("MAX_TOKENS", "CONTINUATION"):
-        draft.capped = True
+        completion.capped = True
     elif "_CALL" in reason:
-        draft.tools.append("")
+        completion.tools.append("")
     elif reason != "STOP":  # SAFETY, RECITATION and a list that keeps growing
-        draft.refusal = reason
+        completion.refusal = reason

@@ -4,14 +4,14 @@ from typing import Any
 
 from msgspec import Struct, convert
 
-from healthkit_plugins.checks.llm.apis import Draft, Json, Question, bearer
+from healthkit_plugins.checks.llm.apis import Completion, Json, Question, bearer
 from healthkit_plugins.checks.llm.apis.openai import ToolCall
 from healthkit_plugins.events import JsonLines
 
 URL = "http://127.0.0.1:11434"
 KEY_VARIABLE = None
 MODEL = None
-STREAM = JsonLines
+PARSER = JsonLines
 
 headers = bearer
 
@@ -38,20 +38,20 @@ def request(question: Question) -> tuple[str, Json]:
     }
 
 
-def read_body(document: Any, draft: Draft) -> None:
-    read_event(document, draft)
-    if not draft.ended:
-        draft.broken_off = "done is false"
+def read_body(document: Any, completion: Completion) -> None:
+    read_event(document, completion)
+    if not completion.ended:
+        completion.broken_off = "done is false"
 
 
-def read_event(document: Any, draft: Draft) -> None:
+def read_event(document: Any, completion: Completion) -> None:
     chunk = convert(document, _Chunk)
     message = chunk.message or _Message()
-    draft.add(message.content)
-    draft.thought |= bool(message.thinking)
-    draft.tools += [call.name for call in message.tool_calls or ()]
-    draft.name_model(chunk.model)
-    draft.finish(chunk.done_reason)
-    draft.stopped = draft.ended = chunk.done
-    draft.measure("input_tokens", document, "prompt_eval_count")
-    draft.measure("output_tokens", document, "eval_count")
+    completion.add(message.content)
+    completion.thought |= bool(message.thinking)
+    completion.tools += [call.name for call in message.tool_calls or ()]
+    completion.name_model(chunk.model)
+    completion.finish(chunk.done_reason)
+    completion.stopped = completion.ended = chunk.done
+    completion.measure("input_tokens", document, "prompt_eval_count")
+    completion.measure("output_tokens", document, "eval_count")

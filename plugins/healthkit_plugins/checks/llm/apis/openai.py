@@ -4,13 +4,13 @@ from typing import Any
 
 from msgspec import Struct, convert
 
-from healthkit_plugins.checks.llm.apis import Draft, Json, Question, bearer
+from healthkit_plugins.checks.llm.apis import Completion, Json, Question, bearer
 from healthkit_plugins.events import ServerSentEvents
 
 URL = "https://api.openai.com/v1"
 KEY_VARIABLE = "OPENAI_API_KEY"
 MODEL = "gpt-6-luna"
-STREAM = ServerSentEvents
+PARSER = ServerSentEvents
 
 headers = bearer
 
@@ -80,33 +80,33 @@ def fixed_request(body: Json, complaint: str) -> Json | None:
     return None
 
 
-def read_body(document: Any, draft: Draft) -> None:
-    read_event(document, draft)
+def read_body(document: Any, completion: Completion) -> None:
+    read_event(document, completion)
     if not document.get("choices"):
         raise ValueError("it has no `choices`")
 
 
-def read_event(document: Any, draft: Draft) -> None:
+def read_event(document: Any, completion: Completion) -> None:
     chunk = convert(document, _Chunk)
-    draft.name_model(chunk.model)
-    draft.measure("input_tokens", chunk.usage, "prompt_tokens")
-    draft.measure("output_tokens", chunk.usage, "completion_tokens")
-    draft.measure("cost_usd", chunk.usage, "cost")
+    completion.name_model(chunk.model)
+    completion.measure("input_tokens", chunk.usage, "prompt_tokens")
+    completion.measure("output_tokens", chunk.usage, "completion_tokens")
+    completion.measure("cost_usd", chunk.usage, "cost")
     if choice := next((each for each in chunk.choices or () if not each.index), None):
         if choice.error or choice.finish_reason == "error":
-            draft.error, draft.ended = choice.error or {}, True
+            completion.error, completion.ended = choice.error or {}, True
             return
-        _read_message(choice.delta or choice.message or _Message(), draft)
-        draft.finish(choice.finish_reason)
+        _read_message(choice.delta or choice.message or _Message(), completion)
+        completion.finish(choice.finish_reason)
 
 
-def _read_message(message: _Message, draft: Draft) -> None:
+def _read_message(message: _Message, completion: Completion) -> None:
     parts = message.content if isinstance(message.content, list) else [_Part(text=message.content)]
     for part in parts:
-        draft.add(part.text if part.type == "text" else None)
-        draft.thought |= part.type == "thinking"
-    draft.thought |= bool(message.reasoning or message.reasoning_content)
-    draft.refusal += message.refusal or ""
-    draft.tools += [call.name for call in message.tool_calls or ()]
+        completion.add(part.text if part.type == "text" else None)
+        completion.thought |= part.type == "thinking"
+    completion.thought |= bool(message.reasoning or message.reasoning_content)
+    completion.refusal += message.refusal or ""
+    completion.tools += [call.name for call in message.tool_calls or ()]
     if message.function_call and message.function_call.name:
-        draft.tools.append(message.function_call.name)
+        completion.tools.append(message.function_call.name)
