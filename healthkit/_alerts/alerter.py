@@ -55,7 +55,7 @@ class Alerter:
         return self.states.get(check, _UNKNOWN)
 
     def would_alert(self, observation: Observation) -> bool:
-        """Whether this would be told as bad news, as far as this process knows."""
+        """Whether this would raise a `failed` or `could_not_run`, as far as this process knows."""
         _, events = self._evaluate(self.state(observation.check.name), observation, self.states)
         return any(event.result.state not in WORKING for event in events)
 
@@ -122,7 +122,7 @@ class Alerter:
     ) -> dict[str, list[str]]:
         """For each check, the notifiers that should hear of it again.
 
-        A stale result, as after a suspend, is worth none: the next run may well be a recovery.
+        A stale result, as after a suspend, gets no reminder: the next run may well be a recovery.
         """
         due: dict[str, list[str]] = {}
         for notifier in (each for each in self.router.primaries if each.repeat):

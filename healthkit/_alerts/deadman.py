@@ -46,7 +46,7 @@ class DeadMan:
         return True
 
     def _bad_checks(self, notifier: Notifier, statuses: Mapping[str, Status]) -> list[str]:
-        """One that is stale silences the ping instead, since a suspend makes them all so."""
+        """The chosen checks and their dependencies. A stale one stops the ping instead."""
         if not notifier.selector:
             return []
         router, muted = self._alerter.router, self._alerter.silences.muted
@@ -80,7 +80,7 @@ class DeadMan:
         return not (is_any_stale or is_any_late)
 
     async def _awaited_since(self, new: Mapping[str, Status]) -> dict[str, float]:
-        """Stored, since each one-shot run would otherwise begin the wait anew."""
+        """Since when each has lacked a result. It is stored, so that one-shot runs share it."""
         owner, now = f"config.{self._alerter.router.config.source}", clock.now()
         keys = {name: f"{status.plan.fingerprint} {name}" for name, status in new.items()}
 

@@ -47,7 +47,7 @@ class _Delay(NamedTuple):
     wait: float
     """Until its next try; infinite if there is to be none."""
     is_brief: bool = False
-    """It is too soon to tell that the notifier cannot deliver, so its fallback waits."""
+    """A quick retry is next, so the fallback does not get the message yet."""
     was_tried: bool = False
     """A try has just failed."""
     is_retry_after: bool = False
@@ -56,9 +56,10 @@ class _Delay(NamedTuple):
 
 
 class _Offer(NamedTuple):
-    """What one notifier is to send for a batch's owner: all of the batch, or one of its parts."""
+    """What one notifier is to send: all of a batch, or one of its parts."""
 
     owner: str
+    """The notifier whose queue the batch is in. `notifier` is that one, or a fallback of it."""
     batch: Batch
     notifier: Notifier
     message: Message
@@ -85,7 +86,7 @@ class Dispatcher:
         self._router = Router(Config({}))
         self._backoffs: defaultdict[str, _Backoff] = defaultdict(_Backoff)
         self._last_delivered_by: dict[str, str] = {}
-        """For each notifier: itself, or one of its fallbacks."""
+        """For each notifier, who delivered its last message: itself, or one of its fallbacks."""
 
     def configure(self, router: Router) -> None:
         self._router = router
@@ -169,7 +170,7 @@ class Dispatcher:
         self, owner: str, batch: Batch, notifier: Notifier
     ) -> tuple[list[Message], _Delay]:
         """Returns the parts that are left, and why."""
-        left = await self._still_owed(owner, batch, notifier)
+        left = await self._left_to_send(owner, batch, notifier)
         messages = [part for part in left if notifier.can_send(part)]
         if messages and batch.is_group and notifier.group_interval:
             messages = [compose_group(messages, batch.group_id)]
@@ -181,8 +182,8 @@ class Dispatcher:
             left = [part for part in left if part.id not in sent]
         return left, _Delay(math.inf)
 
-    async def _still_owed(self, owner: str, batch: Batch, notifier: Notifier) -> list[Message]:
-        """A fallback of several notifiers sends a message once. A reminder will come again."""
+    async def _left_to_send(self, owner: str, batch: Batch, notifier: Notifier) -> list[Message]:
+        """Without what it has sent for another notifier, and reminders if it has no `repeat`."""
         name, ids = notifier.name, [part.id for part in batch.parts]
         arrived = await self._store.read(lambda db: ledger.delivered_by(db, name, ids))
         unwanted = {p.id for p in batch.parts if p.event == "reminder" and not notifier.repeat}
@@ -196,7 +197,7 @@ class Dispatcher:
         return [part for part in batch.parts if part.id not in arrived and part.id not in unwanted]
 
     async def _try_if_due(self, offer: _Offer) -> _Delay | None:
-        """None means that it is no longer owed."""
+        """Returns None once the message needs no further try."""
         delay = await self._store.read(lambda db: self._delay(db, offer))
         if delay.wait > 0:
             return delay

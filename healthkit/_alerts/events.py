@@ -128,7 +128,7 @@ def _count(
         return _unchanged(state, result, cause)
     alike = state.alike + 1 if working == state.working else 1
     state = replace(state, differing=state.differing + 1, alike=alike, working=working)
-    if not _has_held(state, check, now):
+    if not _has_enough_runs(state, check, now):
         return state, None
     announced = replace(_settled(state, now), recent="")
     if working:
@@ -157,10 +157,10 @@ def _settled(state: AlertState, announced: State) -> AlertState:
     return replace(state, announced=announced, differing=0, alike=0, working=False)
 
 
-def _has_held(state: AlertState, check: Check, now: State) -> bool:
+def _has_enough_runs(state: AlertState, check: Check, now: State) -> bool:
     was_well = state.announced in (None, State.OK)
     if now is State.DEGRADED and was_well:
-        # A failed run in between makes it no less true that all is not well.
+        # Failed runs count towards `degraded` too.
         not_ok = len(state.recent) - state.recent.count("o")
         return max(state.differing, not_ok) >= check.alert_after
     if now in WORKING:

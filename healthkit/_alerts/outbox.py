@@ -65,7 +65,7 @@ class Outbox:
         await asyncio.gather(*(self._dispatcher.deliver(name, exiting=True) for name in names))
 
     def waiting(self, db: sqlite3.Connection) -> dict[str, int]:
-        """How many messages each notifier owes, without those that only wait for their group."""
+        """For each notifier, its undelivered messages, unless they only wait for their group."""
         counts = dict.fromkeys(self.senders, 0)
         for name, backlog in ledger.backlogs(db, self._alerter.router.config.source).items():
             notifier = self.senders.get(name)

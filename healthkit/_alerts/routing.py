@@ -29,7 +29,7 @@ class Router:
             for each in notifiers
             if each.name not in fallbacks or each.tracks_incidents
         }
-        """Those, and the fallbacks that must resolve what they were told."""
+        """The notifiers with a queue: those, and the fallbacks that must resolve incidents."""
 
     def chain(self, name: str | None) -> list[Notifier]:
         """A notifier and its fallbacks."""
@@ -97,7 +97,7 @@ class Router:
                     routes.reopen(db, message, name)
 
     def follow_configuration(self, db: sqlite3.Connection) -> None:
-        """Hand what a renamed or removed notifier was owed to those that have taken its place."""
+        """Give the messages and outages of renamed or removed notifiers to their successors."""
         config = self.config
         routes.claim(db, config.source, config.plans)
         routes.note_outages_of_first_release(db, clock.now())

@@ -53,7 +53,7 @@ def outcome_of(error: Undelivered | None) -> tuple[ledger.Outcome, str]:
     detail = one_line(str(error), 300)
     if error.lost:
         return "lost", detail
-    return "rejected" if error.permanent else "refused", detail
+    return ("rejected" if error.permanent else "refused"), detail
 
 
 class NotifierLocks:

@@ -40,7 +40,7 @@ class Daemon:
         self.scheduler = Scheduler(self.engine)
         self.reloaded = True
         self.waiting_messages: dict[str, int] = {}
-        """How many each notifier owes."""
+        """How many each notifier has yet to deliver."""
         self._config_path, self._state_folder = config_path, state_folder
         self._loading: asyncio.Task[Config] | None = None
         self._applying = asyncio.Lock()

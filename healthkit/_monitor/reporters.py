@@ -97,7 +97,7 @@ class Reporters:
             self._note_error(record.plan.actions[0].plugin.name, skipped)
             return False
         except OSError:
-            pass  # then the store is of no use to them either
+            pass  # the state folder is unusable, which each action finds out for itself
         self._locked_elsewhere.discard(name)
         return True
 

@@ -10,7 +10,7 @@ from healthkit._model.results import State
 from healthkit._run.status import Status
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 5.0
-_LOOKS_WHILE_STABLE = 10
+_RUNS_WHILE_STABLE = 10
 
 
 async def run_until_passing(
@@ -20,7 +20,7 @@ async def run_until_passing(
     wait: float,
     stable_for: float,
 ) -> list[Status]:
-    """Each round runs every check again, so that all pass together; but a model is paid once."""
+    """Each round runs every check again, except one that asks a model and has passed."""
     deadline, pause = time.monotonic() + wait, _FIRST_PAUSE
     statuses: dict[str, Status] = {}
     last_bad: dict[str, Status] = {}
@@ -37,7 +37,7 @@ async def run_until_passing(
         if last_bad and now >= deadline:
             return list((statuses | (last_bad if stable_for else {})).values())
         if passing_since:
-            step = min(max(stable_for / _LOOKS_WHILE_STABLE, _FIRST_PAUSE), _LONGEST_PAUSE)
+            step = min(max(stable_for / _RUNS_WHILE_STABLE, _FIRST_PAUSE), _LONGEST_PAUSE)
             await asyncio.sleep(min(step, passing_since + stable_for - now))
         else:
             await asyncio.sleep(min(pause, deadline - now))

@@ -1,4 +1,4 @@
-"""Accepting connections: with TLS if it is configured, and never so many that checks go short."""
+"""Accepting connections: with TLS if it is configured, and leaving descriptors for checks."""
 
 import asyncio
 import contextlib
@@ -127,7 +127,7 @@ class Listener:
             except ConfigError as error:
                 warn(str(error))
         if settings.cert_file and self._tls is None:
-            raise ConnectionError("nothing is served in the clear")
+            raise ConnectionError("the certificate cannot be used, and plain HTTP is not served")
         return self._tls
 
 

@@ -105,6 +105,6 @@ def _seconds_allowed(request: web.Request) -> float:
         seconds = math.nan
     if not 0 < seconds < math.inf:
         raise ConfigError(f"{_TIMEOUT_HEADER} must be a positive number")
-    if seconds < 1:  # half would leave too little to end such a command
+    if seconds < 1:  # half would leave too little time to end a command
         return seconds / 4
     return max(seconds - _SECONDS_TO_ANSWER, seconds / 2)

@@ -78,13 +78,13 @@ async def believed_by(plan: Plan, stalls: StallDetector) -> list[Believed]:
     plan = _on_text(plan)
     found: dict[str, Believed] = {}
     for lie in _lies_for(plan):
-        if lie.name in found or _caught_on_arrival(plan, lie.output):
+        if lie.name in found or _is_caught_by_wrap(plan, lie.output):
             continue
         replay = Replay(plan, lie.output)
         await replay.run(stalls, _SECONDS_TO_JUDGE)
         if replay.verdict.reason == "plugin_error":
             raise CannotJudge(replay.verdict.message)
-        # A kind's own `degraded`, such as for an exit code, is none of the rules' doing.
+        # A kind's own `degraded`, such as for an exit code, is not the fault of a rule.
         state = replay.verdict.state
         if state is State.OK or (state in WORKING and plan.check.degraded_if.holds(lie.output)):
             found[lie.name] = Believed(lie, replay.verdict)
@@ -143,7 +143,7 @@ def _as_printed(text: str) -> Iterator[Output]:
         yield Output(stderr=text, exit_code=exit_code)
 
 
-def _caught_on_arrival(plan: Plan, output: Output) -> bool:
+def _is_caught_by_wrap(plan: Plan, output: Output) -> bool:
     if not plan.takes_pings:
         return False
     ping = Ping(stdout=output.stdout.encode(), stderr=output.stderr.encode())

@@ -35,6 +35,13 @@ class Family(NamedTuple):
         make = CounterMetricFamily if self.name.endswith("_total") else GaugeMetricFamily
         return make(self.name, self.help)
 
+    def filled(self, values: Mapping[str, float]) -> Metric:
+        """With a sample for each value of its label."""
+        metric = self.empty()
+        for key, value in values.items():
+            metric.add_sample(self.name, {self.label: key}, value)
+        return metric
+
 
 FAMILIES = [
     Family(f"healthkit_check_{name}", label, text)
@@ -58,14 +65,13 @@ def _samples(status: Status, result: Result) -> tuple[Samples, ...]:
     """In the order of FAMILIES."""
     latest, last = status.latest, status.result
     attempts = latest.attempts if latest else {}
-    ran = last is not None
     return (
         _state_samples(result.state),
         ((result.reason, 1),),
         (("", last.started_at.timestamp()),) if last is not None else (),
         (("", latest.last_ok),) if latest and latest.last_ok else (),
         (("", last.duration_seconds),) if last is not None else (),
-        (("", status.counts_until),) if ran else (),
+        (("", status.counts_until),) if last is not None else (),
         tuple((state, attempts.get(state, 0)) for state in _STATES),
         tuple(result.measurements.items()),
     )
@@ -96,42 +102,30 @@ def check_families(pairs: Iterable[tuple[Status, Result]]) -> list[Metric]:
     return metrics
 
 
-def build_info() -> Metric:
-    metric = GaugeMetricFamily("healthkit_build_info", "1, with the version.", labels=["version"])
-    metric.add_metric([VERSION], 1)
-    return metric
-
-
 def daemon_families(reloaded: bool, lag: float, errors: Mapping[str, int]) -> list[Metric]:
-    reporters = CounterMetricFamily(
-        "healthkit_reporter_errors_total", "Calls of a reporter that failed.", labels=["reporter"]
-    )
-    for name, count in errors.items():
-        reporters.add_metric([name], count)
     reload_help = "0 if the last reload was refused, so that an older configuration is running."
     lag_help = "How long after they were due the last checks were started."
+    errors_help = "Calls of a reporter that failed."
     return [
         GaugeMetricFamily("healthkit_config_reload_success", reload_help, reloaded),
         GaugeMetricFamily("healthkit_scheduler_lag_seconds", lag_help, lag),
-        reporters,
-        build_info(),
+        Family("healthkit_reporter_errors_total", "reporter", errors_help).filled(errors),
+        Family("healthkit_build_info", "version", "1, with the version.").filled({VERSION: 1}),
     ]
 
 
 def muted_family(statuses: Iterable[Status], silences: Silences) -> Metric:
     metric = GaugeMetricFamily("healthkit_check_muted", "1 while a mute or maintenance lasts.")
-    for status in statuses if silences.mutes or silences.windows else ():
-        if silences.muted(status.plan.check.name):
-            metric.add_sample(metric.name, _labels(status), 1)
+    if silences.mutes or silences.windows:  # else a scrape is spared the walk
+        for status in statuses:
+            if silences.muted(status.plan.check.name):
+                metric.add_sample(metric.name, _labels(status), 1)
     return metric
 
 
 def waiting_family(counts: Mapping[str, int]) -> Metric:
     text = "Messages that a notifier has yet to deliver."
-    metric = GaugeMetricFamily("healthkit_messages_waiting", text, labels=["notifier"])
-    for notifier, count in counts.items():
-        metric.add_metric([notifier], count)
-    return metric
+    return Family("healthkit_messages_waiting", "notifier", text).filled(counts)
 
 
 class _Collected(NamedTuple):

@@ -32,7 +32,7 @@ class View:
     public: bool
     reloaded: bool
     waiting: Mapping[str, int]
-    """How many messages each notifier owes."""
+    """How many messages each notifier has yet to deliver."""
     now: float = field(default_factory=lambda: clock.now())
     unreadable: bool = False
 

@@ -21,7 +21,7 @@ class Finding(NamedTuple):
 class Report(NamedTuple):
     findings: list[Finding]
     broken_line: int | None
-    """Where the parser first lost its way, if it did."""
+    """The first line that could not be parsed, if any."""
 
 
 def examine(text: str) -> Report:
@@ -46,7 +46,7 @@ def examine(text: str) -> Report:
 
 
 def _silenced_lines(script: Script, flow: Flow, starts: list[int]) -> set[int]:
-    """A comment speaks of its own line, or of the next one if it stands alone."""
+    """A comment silences its own line, or the next one if it stands alone."""
     lines = set()
     for comment in flow.comments:
         if _SILENCE.search(script.text(comment)):

@@ -66,7 +66,9 @@ def _about_health(call: Call, script: Script, said: list[str]) -> bool:
     """Whether the script is short, or the call or the lines around it speak of health."""
     if script.is_short or any(_ASKS_OF_HEALTH.search(word) for word in said):
         return True
-    if _DOES_NOTHING.search(" ".join(said)):  # it only tries the way there
+    if _DOES_NOTHING.search(
+        " ".join(said)
+    ):  # as in `ssh box true`, which only tests the connection
         return True
     start = call.node.start_byte
     return bool(_SPEAKS_OF_HEALTH.search(script.between(max(start - _NEAR, 0), start + 2 * _NEAR)))

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser, Point
 
-# Enough to know a word or a test by. Nested text is not read again at every level.
 _SHORT_LINES = 25
+# Enough to know a word or a test by. Nested text is not read again at every level.
 _MOST_BYTES = 400
 _MOST_WORDS = 40
 _CHUNK, _MOST_PASSES, _SPARE_READS = 1024, 50, 20_000
