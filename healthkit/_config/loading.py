@@ -2,7 +2,6 @@
 
 import graphlib
 from collections.abc import Container, Iterable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -51,8 +50,7 @@ _SECTIONS = [
 _NOT_FOR_DEFAULTS = ("depends_on", "probe_targets")
 
 
-@dataclass(repr=False, eq=False)
-class Settings:
+class Settings(msgspec.Struct):
     """The keys of `[settings]`."""
 
     retention: Positive = Duration("40d")

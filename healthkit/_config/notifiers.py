@@ -1,7 +1,6 @@
 """Reading `[notify.NAME]`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,13 +17,12 @@ from healthkit._plugins.catalog import Catalog, Group
 _FOR_PEOPLE = {"group_interval": Duration("30s"), "repeat": Duration("12h")}
 
 
-@dataclass(repr=False, eq=False)
-class NotifierKeys:
+class NotifierKeys(msgspec.Struct):
     """The keys of every notifier."""
 
     checks: list[str] | None = None
     """Only checks with these names or patterns. By default, all."""
-    labels: dict[str, str | list[str]] = field(default_factory=dict)
+    labels: dict[str, str | list[str]] = {}
     """Only checks with these labels. A list allows any of its values."""
     on: list[Literal["failed", "could_not_run", "degraded", "ok", "recovered"]] | None = None
     """Only these events. By default, all."""
@@ -39,15 +37,14 @@ class NotifierKeys:
     """The time limit for one attempt."""
 
 
-@dataclass(repr=False, eq=False)
-class DeadManKeys:
+class DeadManKeys(msgspec.Struct):
     """The keys of a dead-man ping, in their place."""
 
     every: Positive = Duration("1m")
     """How often to ping."""
-    checks: list[str] = field(default_factory=list)
+    checks: list[str] = []
     """Ping `URL/fail` while one of these is `failed` or `could_not_run`. Names or patterns."""
-    labels: dict[str, str | list[str]] = field(default_factory=dict)
+    labels: dict[str, str | list[str]] = {}
     """The same for the checks with these labels. With `checks`, both must hold."""
     timeout: Positive = Duration("10s")
     """The time limit for one ping."""

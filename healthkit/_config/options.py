@@ -18,6 +18,7 @@ from healthkit._model.rules import RuleError
 from healthkit._plugins.plugin import summary
 
 T = TypeVar("T")
+Field = dataclasses.Field[Any] | msgspec.structs.FieldInfo
 
 _EXPECTED = {
     str: "text in quotes",
@@ -50,9 +51,19 @@ def option_types(owner: type | None) -> dict[str, OptionType]:
     if owner is None:
         return {}
     hints = typing.get_type_hints(owner, include_extras=True)
-    return {
-        each.name: _type_of(hints[each.name]) for each in dataclasses.fields(owner) if each.init
-    }
+    return {each.name: _type_of(hints[each.name]) for each in option_fields(owner)}
+
+
+def option_fields(owner: Any) -> list[Field]:
+    """A plugin's options are a dataclass. The core's keys are structs, which import faster."""
+    if issubclass(owner, msgspec.Struct):
+        return list(msgspec.structs.fields(owner))
+    return [each for each in dataclasses.fields(owner) if each.init]
+
+
+def is_required(field: Field) -> bool:
+    is_unset = field.default is dataclasses.MISSING or field.default is msgspec.NODEFAULT
+    return is_unset and not callable(field.default_factory)
 
 
 def read_values(
@@ -114,17 +125,14 @@ def read_options(
 @functools.cache
 def _written_defaults(owner: type | None) -> dict[str, str]:
     """A default such as `"1h"` for a Duration is read as if the user had written it."""
-    fields = dataclasses.fields(owner) if owner else ()
-    own = [
-        each for each in fields if each.init and option_types(owner)[each.name].words in _OWN_WORDS
-    ]
+    fields = option_fields(owner) if owner else ()
+    own = [each for each in fields if option_types(owner)[each.name].words in _OWN_WORDS]
     return {each.name: each.default for each in own if isinstance(each.default, str)}
 
 
 @functools.cache
 def _required(owner: type) -> list[str]:
-    fields = [each for each in dataclasses.fields(owner) if each.init]
-    return [f.name for f in fields if f.default is f.default_factory is dataclasses.MISSING]
+    return [each.name for each in option_fields(owner) if is_required(each)]
 
 
 def _guarded(reader: Reader, value: Any, location: Location, folder: Path) -> Any:

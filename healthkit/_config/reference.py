@@ -1,18 +1,14 @@
 """The options of a dataclass as rows for people: the source of `healthkit plugins` and the docs."""
 
 import ast
-import dataclasses
 import itertools
 import json
 import linecache
 import sys
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import msgspec
-
-from healthkit._config.options import option_types
+from healthkit._config.options import Field, is_required, option_fields, option_types
 from healthkit._model.rules import Rules
 from healthkit._model.secrets import Secret
 from healthkit._model.values import Duration
@@ -34,13 +30,10 @@ def options_of(owner: type | None) -> list[Option]:
     known = option_types(owner)
     meanings: dict[str, str] = {}
     for base in reversed(owner.__mro__):
-        meanings |= field_meanings(base) if dataclasses.is_dataclass(base) else {}
-    is_struct = issubclass(owner, msgspec.Struct)
-    fields: Iterable[Any] = (msgspec.structs.fields if is_struct else dataclasses.fields)(owner)
+        meanings |= field_meanings(base)
     return [
         Option(field.name, known[field.name].words, _default(field), meanings.get(field.name, ""))
-        for field in fields
-        if field.name in known
+        for field in option_fields(owner)
     ]
 
 
@@ -61,11 +54,10 @@ def field_meanings(owner: type) -> dict[str, str]:
     }
 
 
-def _default(field: dataclasses.Field[Any] | msgspec.structs.FieldInfo) -> str:
-    if callable(field.default_factory):
-        value = field.default_factory()
-    elif (value := field.default) is dataclasses.MISSING or value is msgspec.NODEFAULT:
+def _default(field: Field) -> str:
+    if is_required(field):
         return "required"
+    value = field.default_factory() if callable(field.default_factory) else field.default
     if value is None or isinstance(value, Secret):
         return ""
     if isinstance(value, str | list | tuple | dict | Rules) and not value:

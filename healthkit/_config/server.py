@@ -1,13 +1,13 @@
 """The keys of `[server]` and `[page]`."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
+
+import msgspec
 
 from healthkit._model.secrets import Secret
 
 
-@dataclass(repr=False, eq=False)
-class ServerKeys:
+class ServerKeys(msgspec.Struct):
     """The keys of `[server]`."""
 
     password: Secret | bool | None = None
@@ -25,13 +25,12 @@ class ServerKeys:
             raise ValueError("key_file needs a cert_file")
 
 
-@dataclass(repr=False, eq=False)
-class PageKeys:
+class PageKeys(msgspec.Struct):
     """The keys of `[page]`."""
 
     title: str = "healthkit"
     """The name at the top of both pages."""
     group_by: str | None = None
     """A label. The list at `/` has a heading for each of its values."""
-    public: list[str] = field(default_factory=list)
+    public: list[str] = []
     """Names or patterns of the checks that `/status` and `/badge` show to everyone."""

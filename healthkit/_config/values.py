@@ -17,7 +17,7 @@ Reader = Callable[[Any, Location, Path], Any]
 Schema = dict[str, Any]
 
 _SHOWN = ("url", "host", "proxy", "body", "send", "token_url", "client_id")
-_SWITCH = re.compile(r"(?i)true|false|yes|no|on|off|none|\d{0,3}")
+_SWITCH = r"(?i)true|false|yes|no|on|off|none|\d{0,3}"
 
 
 class OptionType(NamedTuple):
@@ -53,7 +53,7 @@ def _is_public(location: Location, value: str) -> bool:
     """Whether a value written in the file may be shown: what a check asks, or a plain setting."""
     section, _, *keys = location.keys if len(location.keys) > 2 else ("", "", "")
     if len(keys) > 1 and keys[-2] in ("env", "headers"):
-        return not is_credential(str(keys[-1])) or bool(_SWITCH.fullmatch(value))
+        return not is_credential(str(keys[-1])) or bool(re.fullmatch(_SWITCH, value))
     return section in ("checks", "templates") and keys[-1] in _SHOWN
 
 

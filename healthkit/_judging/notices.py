@@ -66,9 +66,7 @@ _URL_SORTS = {
     "<status-url>": ("//status.",),
     "<login-url>": ("login", "signin", "authorize", "device", "activate", "sso", "/auth"),
 }
-_WORD_BREAK = re.compile(
-    r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[A-Za-z])_(?=[A-Za-z])"
-)
+_WORD_BREAK = r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[A-Za-z])_(?=[A-Za-z])"
 _SPELLED_OUT = {
     "can't": "cannot",
     "can not": "cannot",
@@ -135,7 +133,7 @@ def _as_words(statement: Statement, is_alone: bool) -> str:
     """The text in the form that wording.toml is written for."""
     words = _URL.sub(_sort_of_url, statement.text)
     if statement.tone in ("error", "alarm") or (is_alone and " " not in words):
-        words = _WORD_BREAK.sub(" ", words.replace("OAuth", "Oauth"))
+        words = re.sub(_WORD_BREAK, " ", words.replace("OAuth", "Oauth"))
     words = words.lower()
     for short, long in _SPELLED_OUT.items():
         words = words.replace(short, long)

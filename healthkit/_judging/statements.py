@@ -29,7 +29,7 @@ _BOLD = re.compile(r"\*\*(?=\w)|(?<=[\w:.!])\*\*")
 _BULLET = re.compile(r"\s*(?:[-*•+]|\d\d?[.)]) ")
 _ERROR_SYMBOLS, _ALARM_SYMBOLS = frozenset("✖✗✘❌⛔🚫×🛑■"), frozenset("⚠!❗🔒⏳🚨")  # noqa: RUF001
 _GOOD_SYMBOLS = frozenset("✓✔✅☑🟢🎉")
-_HIDDEN = re.compile(r"<(script|style)\b.*?(?:</\1>|\Z)", re.DOTALL | re.IGNORECASE)
+_HIDDEN = r"(?is)<(script|style)\b.*?(?:</\1>|\Z)"
 
 _TEXT_KEYS = ("error", "errors", "err", "exception", "fault", "message", "msg", "detail", "details")
 _LABEL_KEYS = ("type", "subtype", "code", "status", "reason", "title", "summary", "description")
@@ -132,7 +132,7 @@ def _explains(text: str, error: str) -> bool:
 
 
 def _of_markup(text: str) -> list[Statement]:
-    pieces = re.split(r"<[^<>]*>", _HIDDEN.sub("", text))
+    pieces = re.split(r"<[^<>]*>", re.sub(_HIDDEN, "", text))
     lines = dict.fromkeys(" ".join(piece.split())[:_LONGEST_LINE] for piece in pieces)
     is_error = re.search(r"<(?:\w+:)?(?:Error|ErrorResponse|Fault)\b|<title>\s*[45]\d\d ", text)
     return [Statement(line, "error" if is_error else "plain") for line in lines if line]

@@ -10,10 +10,8 @@ MESSAGE_BYTES = 1024
 _STORED_OUTPUT_BYTES = 2048
 
 # No branch can run past the next escape character, so this is linear.
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
-_UNPRINTABLE = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]",
-)
+_ESCAPES = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])"
+_UNPRINTABLE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]"
 # This much more than is shown is masked, since spaces and secrets shrink.
 _MARGIN = 8192
 _SHORT = 200
@@ -22,13 +20,15 @@ _SHORT = 200
 def clean(text: str) -> str:
     """What rules see: no ANSI escapes and no carriage returns."""
     if "\x1b" in text:
-        text = _ESCAPES.sub("", text)
+        text = re.sub(_ESCAPES, "", text)
     return text.replace("\r", "")
 
 
 def printable(text: str, start: int = 0, end: int | None = None) -> str:
     """A part of a text, masked, that cannot steer a terminal or break XML."""
-    return _UNPRINTABLE.sub("\ufffd", mask(clean(text), start, end))
+    masked = mask(clean(text), start, end)
+    is_plain = masked.replace("\n", "").isprintable()  # most text, and much faster to tell
+    return masked if is_plain else re.sub(_UNPRINTABLE, "\ufffd", masked)
 
 
 def one_line(text: str, limit: int = MESSAGE_BYTES) -> str:

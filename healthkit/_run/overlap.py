@@ -7,7 +7,6 @@ import asyncio
 import contextlib
 import itertools
 import os
-import re
 import time
 from collections import deque
 
@@ -29,7 +28,8 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 0.5
 _SHARE, _SAVED_UP_SECONDS = 0.02, 20.0
 _LONGEST_LOOK = 2.0
 # What a shell string starts with says nothing about the tool in it, and these share no state.
-_TOO_COMMON = re.compile(r"(?:ba|da|z|k)?sh|echo|printf|cat|test|\[|cd|if|set|sleep|true|false")
+_TOO_COMMON = {"sh", "bash", "dash", "zsh", "ksh", "cd", "if", "set", "test", "[", "true", "false"}
+_TOO_COMMON |= {"echo", "printf", "cat", "sleep"}
 
 # A process's id, with the ids of itself and its ancestors.
 _Processes = dict[int, set[int]]
@@ -75,7 +75,7 @@ class Overlaps:
 
     def begin(self, watch: Watch, program: str, *, closely: bool) -> None:
         """`closely` also looks during the run, for a rival that is gone by the end."""
-        if _TOO_COMMON.fullmatch(program):
+        if program in _TOO_COMMON:
             return
         watch.program, watch.started_at = program, clock.now()
         self._running.setdefault(program, {})[watch] = None

@@ -10,7 +10,7 @@ from healthkit._model.results import Fault, Output
 from healthkit._model.text import one_line
 from healthkit._model.values import Command
 
-_NOT_FOUND = re.compile(r"^/bin/sh: (?:line )?(?:\d+: )?(\S+): (?:command )?not found$", re.M)
+_NOT_FOUND = r"(?m)^/bin/sh: (?:line )?(?:\d+: )?(\S+): (?:command )?not found$"
 _NOT_EXECUTABLE = (errno.ENOENT, errno.EACCES, errno.ENOEXEC, errno.ENOTDIR, errno.ELOOP)
 
 
@@ -28,7 +28,7 @@ def raise_for_exit(command: Command, output: Output) -> None:
 
 def _missing_in_pipeline(script: str, stderr: str) -> str | None:
     """In `tool | wc -l` the exit code is the last command's, and the count looks like an answer."""
-    for name in _NOT_FOUND.findall(stderr[:4096]):
+    for name in re.findall(_NOT_FOUND, stderr[:4096]):
         if re.search(rf"{re.escape(name)}[^;&|\n]*(?:\|(?!\|)|\))", script):
             return str(name)
     return None

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 _HAS_PROC = sys.platform == "linux"
 _KERNEL_NAME_LENGTH = 15
-_INTERPRETER = re.compile(r"(?:ba|da|z|k)?sh|node|bun|deno|[Pp]ython[\d.]*|perl|ruby")
+_INTERPRETER = r"(?:ba|da|z|k)?sh|node|bun|deno|[Pp]ython[\d.]*|perl|ruby"
 _OPTIONS_WITH_A_VALUE = {
     "python": ("-W", "-X"),
     "node": ("-r", "--require", "--import", "--loader", "--env-file"),
@@ -84,7 +84,7 @@ def _programs(arguments: list[str]) -> set[str]:
     if not arguments:
         return set()
     first = os.path.basename(arguments[0])
-    script = _script(first, arguments[1:]) if _INTERPRETER.fullmatch(first) else None
+    script = _script(first, arguments[1:]) if re.fullmatch(_INTERPRETER, first) else None
     return {first, os.path.basename(script)} if script else {first}
 
 
