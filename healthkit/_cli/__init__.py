@@ -21,7 +21,7 @@ SECTIONS = {
     "Run checks": ("run", "serve", "status", "recheck", "check"),
     "Set up": ("init", "validate", "plugins", "schema", "completion"),
     "Watch scheduled jobs": ("wrap", "lock"),
-    "Read and fix the record": ("history", "report", "explain", "retract"),
+    "Read and correct the history": ("history", "report", "explain", "retract"),
     "Notifications": ("mute", "unmute", "ack", "notify-test"),
     "Test the checks themselves": ("audit", "stress", "lint"),
 }

@@ -15,7 +15,7 @@ from healthkit._trials.audit import LOOSE, UNJUDGED, audit_all
 def command(paths: Paths, selector: Selector) -> int:
     """Find rules that a misleading output would pass.
 
-    It runs nothing, and tries the rules on silence, a login notice, a help dump, an error page and
+    It runs nothing, and tries the rules on silence, a login notice, help text, an error page and
     an echo of the command.
 
     The exit code is 1 if one of them would pass.

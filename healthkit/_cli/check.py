@@ -57,7 +57,7 @@ def _matcher_flags(function: Callable[..., int]) -> Callable[..., int]:
     "--failed-if",
     multiple=True,
     metavar="MATCHER=VALUE",
-    help="It is failed if this holds, such as contains=stopped. Of several, any one.",
+    help="It is failed if this matches, such as contains=stopped. Of several, any one.",
 )
 @click.option("--degraded-if", multiple=True, metavar="MATCHER=VALUE", help="Likewise, degraded.")
 @click.option("--timeout", metavar="DURATION", help="Default: 10s.")
@@ -70,7 +70,7 @@ def _matcher_flags(function: Callable[..., int]) -> Callable[..., int]:
 def command(argv: tuple[str, ...], form: str | None, quiet: bool, **flags: Any) -> int:
     """Judge one command by its output, without a configuration.
 
-    It is ok if all the matchers hold. Nothing is recorded.
+    It is ok if all the matchers match. Nothing is recorded.
 
     The exit code is the state: 0 ok, 1 degraded, 2 failed, 3 could not run.
     """
@@ -127,7 +127,7 @@ def _in_flags(problem: str) -> str:
     key, _, matcher = re.sub(r"\[\d+\]", "", location).partition(".")
     if key == "ok_if" and not matcher:
         return (
-            "say what a healthy output holds, such as --contains running, since a help dump exits "
+            "say what healthy output contains, such as --contains running, since help text exits "
             "0 too; if the exit code is the answer, add --trust-exit-code"
         )
     if key == "command":

@@ -34,7 +34,7 @@ def command(paths: Paths, name: str, at: float | None) -> int:
     found = read_store(paths.state, read)
     if found is None:
         when = "yet; try `healthkit run`" if at is None else f"from {local_time(at)} or before"
-        raise ConfigError(f"the record in {paths.state} has no result of {name!r} {when}")
+        raise ConfigError(f"the history in {paths.state} has no result of {name!r} {when}")
     record.print_lines(_lines(found))
     return 0
 

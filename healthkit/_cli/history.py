@@ -78,7 +78,7 @@ def command(
         record.print_lines(_timeline(found[-_MOST_LINES:], with_names=name is None))
     else:
         period = "" if since is None and until is None else " in that period"
-        warn(f"the record in {paths.state} has no result{period}")
+        warn(f"the history in {paths.state} has no result{period}")
     if len(found) > _MOST_LINES:
         warn(f"only the newest {_MOST_LINES:,} lines are shown; use --until, or --format json")
     return 0

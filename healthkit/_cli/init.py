@@ -41,7 +41,7 @@ def command(paths: Paths, service: bool) -> None:
     path = config_path(paths.config_flag or Path(_FILE_NAME))
     if path.is_dir():
         if any(path.glob("*.toml")):
-            raise click.ClickException(f"{path} already holds a configuration; nothing was written")
+            raise click.ClickException(f"{path} already has a configuration; nothing was written")
         path /= _FILE_NAME
     # What works at once comes before what is commented out.
     parts = sorted(_starters(), key=lambda text: "\n[" not in f"\n{text}")

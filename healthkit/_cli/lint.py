@@ -12,7 +12,7 @@ _SHEBANG = re.compile(rb"(?:\xef\xbb\xbf)?#![^\n]*\b(?:ba|da|a|k|z)?sh\b")
 _SUFFIXES = (".sh", ".bash")
 _CLEAN, _FOUND, _UNREAD = 0, 1, 3
 _ADVICE = """
-A help dump, a login notice or an error page can have any exit code. Judge the output instead:
+Help text, a login notice or an error page can have any exit code. Judge the output instead:
   healthkit check --contains TEXT -- COMMAND
 Where the exit code is the answer, put `# healthkit: ignore` on the line or above it."""
 

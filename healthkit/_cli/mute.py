@@ -67,7 +67,7 @@ def chosen_names(
         if selector.labels or everything or not are_exact:
             raise
         for name in unknown:
-            warn(f"the configuration is broken, and the record has no check {name!r} so far")
+            warn(f"the configuration is broken, and the history has no check {name!r} so far")
         return list(selector.names)
     return list(dict.fromkeys([*choose(config, selector), *(also if everything else ())]))
 

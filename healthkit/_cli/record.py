@@ -52,7 +52,7 @@ def validate_name(db: sqlite3.Connection, paths: Paths, name: str) -> None:
         pass
     if name not in known:
         nearest = did_you_mean(name, sorted(set(known)))
-        raise ConfigError(f"the record in {paths.state} has no check {name!r}{nearest}")
+        raise ConfigError(f"the history in {paths.state} has no check {name!r}{nearest}")
 
 
 def print_lines(lines: list[tuple[str, str]]) -> None:

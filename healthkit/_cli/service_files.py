@@ -91,7 +91,7 @@ def _flags(paths: Paths) -> list[str]:
     flags = ["--config", str(paths.config), "--state-dir", str(paths.state)]
     for word in (*flags, sys.executable):
         if not word.isprintable():
-            raise click.ClickException(f"a service file cannot hold the path {word!r}")
+            raise click.ClickException(f"a service file cannot contain the path {word!r}")
     return flags
 
 

@@ -35,7 +35,7 @@ def with_paths(function: Callable[..., T]) -> Callable[..., T]:
         "--state-dir",
         type=click.Path(path_type=Path, readable=False),
         envvar="HEALTHKIT_STATE_DIR",
-        help="Where the record is kept. Default: $HEALTHKIT_STATE_DIR, then a folder for this "
+        help="The state folder. Default: $HEALTHKIT_STATE_DIR, then a folder for this "
         "configuration in your state folder.",
     )
     @functools.wraps(function)

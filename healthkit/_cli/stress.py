@@ -63,7 +63,7 @@ def command(
     # A retry would hide the very fault that is looked for.
     plan = msgspec.structs.replace(plan, check=dataclasses.replace(plan.check, retries=0))
     if plan.kind.asks_model:
-        warn(f"{name} asks a model, and is about to run {2 * times:,} times")
+        warn(f"{name} calls a model, and is about to run {2 * times:,} times")
     with contextlib.closing(Store(paths.state)) as store:
         trial = Trial(Runner(Runtime(store)), plan, beside, jitter)
         run_until_signalled(trial.run(times))

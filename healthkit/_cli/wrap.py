@@ -37,7 +37,7 @@ def command(paths: Paths, name: str, url: str | None, argv: tuple[str, ...], **g
     """
     flags = Flags(**given)
     if flags.nonce and flags.stream:
-        raise click.UsageError("--stream cannot go with --nonce, which holds stdout to its end")
+        raise click.UsageError("--stream cannot be combined with --nonce, which buffers stdout")
     if flags.timeout is not None and flags.timeout <= 0:
         raise click.BadParameter("must be positive", param_hint="--timeout")
     _fill_standard_descriptors()

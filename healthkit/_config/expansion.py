@@ -66,7 +66,7 @@ def read_variables(section: Section) -> dict[str, str]:
             variables[name] = fill(variables[name], variables)
     except graphlib.CycleError as error:
         cycle = error.args[1][::-1]
-        section[cycle[0]].location.report(f"goes in a circle: {' -> '.join(cycle)}")
+        section[cycle[0]].location.report(f"forms a cycle: {' -> '.join(cycle)}")
     return variables
 
 
@@ -225,7 +225,7 @@ class _Templates:
         elif name not in self._written:
             location.report_unknown(f"template {name!r}", name, list(self._written))
         elif name in chain:
-            location.report(f"goes in a circle: {' -> '.join([*chain[chain.index(name) :], name])}")
+            location.report(f"forms a cycle: {' -> '.join([*chain[chain.index(name) :], name])}")
         elif template := self._resolve(name, chain):
             return _merged(template, entry)
         return None

@@ -52,7 +52,7 @@ def read_files(path: Path, root: Location) -> list[tuple[Location, Path, dict[st
     """Each file's location, folder and tables."""
     files = config_files(path)
     if not files:
-        root.report(f"{path} holds no .toml file")
+        root.report(f"{path} has no .toml file")
     found, room = [], LARGEST
     for file in files:
         location = Location(str(file), (), root.problems, root.warnings)

@@ -119,7 +119,7 @@ def _ok_if(values: Mapping[str, Any], kind: Kind, location: Location) -> Rules:
         return rules or Rules({"exit_code": 0})
     if kind.needs_rule and not all_ask_for_output(rules, measures):
         (location / "ok_if").report(
-            'must ask for something in the output, such as ok_if.contains = "running", since a '
-            "help dump exits 0 too; if the exit code is the answer, set trust_exit_code = true"
+            'must require some output, such as ok_if.contains = "running", since a '
+            "help text exits 0 too; if the exit code is the answer, set trust_exit_code = true"
         )
     return rules

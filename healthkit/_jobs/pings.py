@@ -73,7 +73,7 @@ class Ping(Extras, frozen=True, kw_only=True):
             return self
         said = notice.message
         if notice.reason == "unexpected_output":
-            said = f"{self.program} printed an error in place of an answer: {said}"
+            said = f"{self.program} printed an error instead of an answer: {said}"
         elif notice.reason != "usage_error":
             said = f"{self.program} printed a notice ({notice.reason}): {said}"
         return replace(self, cause=notice.reason, trouble=said).with_trouble(self.trouble)

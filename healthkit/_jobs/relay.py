@@ -78,7 +78,7 @@ class Relay:
             while data:
                 data = data[self._overflow.write(data) :]
         except OSError as error:
-            self.not_held = f"its output could not be held until its end: {error.strerror}"
+            self.not_held = f"its output could not be buffered: {error.strerror}"
             self.sink = 2
             if self._overflow:
                 self._overflow.truncate(size)

@@ -76,7 +76,7 @@ class JobReport:
             slot = take_slot(self._slots_file, alone=alone)
         except (OSError, RuntimeError) as error:
             if alone:
-                warn(f"{self.name}: cannot tell whether an earlier run goes on: {error}")
+                warn(f"{self.name}: cannot tell whether an earlier run is still running: {error}")
             return True
         self._slot = slot
         return slot is not None
@@ -100,7 +100,7 @@ class JobReport:
         if not (remote := self._remote):
             return None
         self._wait_for_start()
-        return self.safely("the daemon was not told", lambda: remote.end(ping))
+        return self.safely("the run was not reported to the daemon", lambda: remote.end(ping))
 
     def end(self, ping: Ping, answer: Answer | None) -> Verdict | None:
         """The daemon's verdict if it took the run, and otherwise ours, which is then stored."""

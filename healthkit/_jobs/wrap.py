@@ -49,7 +49,7 @@ class WrappedJob:
     def run(self) -> int:
         """The exit code."""
         if not self._report.take_slot(alone=self._flags.no_overlap):
-            warn(f"{self._report.name}: not started, since an earlier run is still going on")
+            warn(f"{self._report.name}: not started, since an earlier run is still running")
             return JUDGED_FAILED
         try:
             with sharing(*self._lock()):

@@ -67,7 +67,7 @@ def error_in(verdict: object, kind: Kind) -> str | None:
 def judge(check: Check, output: Output) -> Verdict:
     """Judge an output by the check's `ok_if` alone, as a `command` check would.
 
-    The verdict has its state. For a help dump it is `final`. This is a pure function.
+    The verdict has its state. For help text it is `final`. This is a pure function.
     """
     kept = {
         key: getattr(check, key)
@@ -92,7 +92,7 @@ class Judge(msgspec.Struct):
             return None
         verdict = help_dump(self.check, self.output)
         if verdict:
-            self.steps.append("the output is a help dump or a usage error, so no rule was tried")
+            self.steps.append("the output is help text or a usage error, so no rule was tried")
         return verdict
 
     def decide(self, own: Verdict | None = None, vetoes: Sequence[Verdict] = ()) -> Verdict:
@@ -117,7 +117,7 @@ class Judge(msgspec.Struct):
         tables = [table for table in tables_of(self.check.failed_if) if table.keys() <= FIND_TEXT]
         failed = evaluate(Rules(tables), whole_lines)
         if failed.held:
-            self.steps.append(f"failed_if held before the timeout: {failed.why}")
+            self.steps.append(f"failed_if matched before the timeout: {failed.why}")
         seen = self._failed(failed) or own_notice(self.check, output) or self._notice()
         if seen:
             return dataclasses.replace(seen, message=f"{seen.message}; then {timeout.message}")
@@ -158,7 +158,7 @@ class Judge(msgspec.Struct):
         if not rules:
             return None
         outcome = evaluate(rules, self.output, implied=key == "ok_if", strict=key == "failed_if")
-        word = {True: "held", False: "missed", None: "could not be decided"}[outcome.held]
+        word = {True: "matched", False: "did not match", None: "could not be decided"}[outcome.held]
         self.steps.append(f"{key} {word}: {outcome.why}" if outcome.why else f"{key} {word}")
         return outcome
 
@@ -186,8 +186,8 @@ class Judge(msgspec.Struct):
         if not outcome or not outcome.held:
             return None
         if outcome.why:
-            return Verdict("passed", f"ok_if held: {outcome.why}")
-        return Verdict("passed", self._ending() or "ok_if held")
+            return Verdict("passed", f"ok_if matched: {outcome.why}")
+        return Verdict("passed", self._ending() or "ok_if matched")
 
     def _undecided(self, ok: Outcome | None, *others: Outcome | None) -> Verdict | None:
         """A pass needs every rule decided. Only an `ok_if` on a text vouches for one unread."""

@@ -77,7 +77,7 @@ class Command:
         if not words or not words[0].strip():
             raise ValueError("is empty")
         if any("\0" in word for word in words):
-            raise ValueError("holds a NUL character")
+            raise ValueError("contains a NUL character")
         self.script: str | None = command if isinstance(command, str) else None
         """The shell string, or None for a list."""
         self.argv: tuple[str, ...] = ("/bin/sh", "-c", *words) if self.script else tuple(words)

@@ -30,7 +30,7 @@ _SINGLE = frozenset({"location", "content-type", "retry-after"})
 def request_head(method: str, target: str, headers: Mapping[str, str], peer: str) -> bytes:
     lines = [f"{method} {target} HTTP/1.1", *(f"{name}: {text}" for name, text in headers.items())]
     if _FORBIDDEN.search("".join(lines)):
-        cause = "a header or a token holds a line break or another character that HTTP forbids"
+        cause = "a header or a token contains a line break or another character that HTTP forbids"
         raise NotSent("local_error", f"cannot write the request for {peer}: {cause}")
     return "\r\n".join([*lines, "", ""]).encode(errors="replace")
 

@@ -104,7 +104,7 @@ async def _open_unix_socket(path: Path, until: float) -> Socket:
     try:
         return Socket(await _connect(socket.AF_UNIX, str(path), until))
     except (FileNotFoundError, BlockingIOError, TimeoutError):
-        raise NotSent("unreachable", f"{path}: nothing takes connections there") from None
+        raise NotSent("unreachable", f"{path}: nothing is listening there") from None
     except OSError as error:
         if error.errno is None:
             raise NotSent("local_error", f"cannot use the socket {path}: {error}") from None

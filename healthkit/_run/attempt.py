@@ -213,7 +213,7 @@ class Attempt:
             return None
         if problem := error_in(verdict, self.plan.kind):
             raise Fault("plugin_error", f"{plugin} {problem}")
-        when = ", unless a rule holds" if verdict.fallback else ""
+        when = ", unless a rule matches" if verdict.fallback else ""
         self.steps.append(f"{plugin.name} said {verdict.reason}{when}")
         return verdict
 

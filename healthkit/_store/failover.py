@@ -107,7 +107,7 @@ class FailoverStore:
         try:
             self._save_to_spool()
         except OSError as error:
-            warn(f"what was announced is forgotten, and may be told again: {error}")
+            warn(f"the list of sent alerts is lost, so some may be sent again: {error}")
         self._drop_copy()
 
     def _save_to_spool(self) -> None:
@@ -202,7 +202,7 @@ class FailoverStore:
 
     def _set_error(self, error: str) -> None:
         if bool(error) != bool(self.error):
-            warn(f"{error}; checks and alerts go on" if error else "the store works again")
+            warn(f"{error}; checks and alerts continue" if error else "the store works again")
         self.error = error
         self._failed_at = time.monotonic() if error else 0.0
 

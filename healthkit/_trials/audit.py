@@ -37,9 +37,9 @@ async def _audit(plan: Plan, stalls: StallDetector) -> tuple[str, str, list[str]
     except lies.CannotJudge as error:
         return UNJUDGED, str(error), []
     if not believed:
-        return _SOUND, "no known lie passes", []
+        return _SOUND, "no known misleading output passes", []
     fixes = dict.fromkeys(f"fix: {_fix(plan, each)}" for each in believed)
-    return LOOSE, "a lie would pass", [*map(_describe, believed), *fixes]
+    return LOOSE, "a misleading output would pass", [*map(_describe, believed), *fixes]
 
 
 def _describe(believed: lies.Believed) -> str:

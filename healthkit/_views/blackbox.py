@@ -53,5 +53,5 @@ def _about_the_connection(network: Session) -> Iterator[_Sample]:
     }
     for name, (which, chain) in chains.items():
         if chain:
-            meaning = f"When the first certificate {which} ends."
+            meaning = f"When the first certificate {which} expires."
             yield f"probe_ssl_{name}", meaning, {}, min(each.not_after for each in chain)

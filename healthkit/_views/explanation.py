@@ -238,7 +238,7 @@ def _tries(db: sqlite3.Connection, message_id: str) -> list[str]:
         (message_id,),
     ).fetchall()
     left_out = sum(count for *_, count, _ in tries[:-_MOST_TRIES])
-    lines = [f"{left_out:,} earlier tries"] if left_out else []
+    lines = [f"{left_out:,} earlier attempts"] if left_out else []
     for sent_id, notifier, outcome, detail, count, tried_at in tries[-_MOST_TRIES:]:
         when = f"{f'{count:,} times, last ' if count > 1 else ''}at {local_time(tried_at)}"
         what = f"{_OUTCOMES.get(outcome, outcome)} {when}{f' ({detail})' if detail else ''}"

@@ -189,7 +189,7 @@ def test_explain_tells_the_whole_story_and_no_secret(box, closed_port):
         "Attempts    1 of 2: rate_limited",
         "Ran         | flaky",
         "Output      | down",
-        "Judged      failed_if held",
+        "Judged      failed_if matched",
         "pager: delivered",
         "chat: refused",
         "chat: still to be delivered",

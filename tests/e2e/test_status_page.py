@@ -174,7 +174,7 @@ def test_states_are_shown_when_the_store_is_damaged(box):
     daemon.wait_for("it", "failed")
     for path in ("/", "/?check=it"):
         text = daemon.get(path).text
-        assert "The record cannot be read" in text
+        assert "The store cannot be read" in text
         assert "rule_matched" in text
 
 

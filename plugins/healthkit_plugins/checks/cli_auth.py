@@ -51,7 +51,7 @@ class Options:
             if (value := getattr(self, key)) is not None and not value.strip():
                 yield f"{key} is empty"
         if any("\0" in word for word in (self.executable or "", *self.args)):
-            yield "executable and args cannot hold a NUL character"
+            yield "executable and args cannot contain a NUL character"
 
 
 class _Details(NamedTuple):
@@ -156,7 +156,7 @@ def starter() -> str:
     for tool in filter(shutil.which, tools_for("cli-auth")):
         table = f'[checks.{tool}-login]\nkind = "cli-auth"\ntool = "{tool}"\n'
         if bundled(tool).ping:
-            heading = f"Is {tool} logged in? Each run asks a model for one word, which is paid for."
+            heading = f"Is {tool} logged in? Each run calls a model, which costs tokens."
             paid.append(commented_out(heading, f"{table}max_runs_per_day = 200"))
         else:
             free.append(f'{table}interval = "10m"\n')

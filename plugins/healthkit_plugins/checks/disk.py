@@ -29,7 +29,7 @@ class Options:
             try:
                 _is_below(getattr(self, key), 0, 0)
             except ValueError:
-                example = 'a share up to 100%, such as "5%", or a size such as "20GiB"'
+                example = 'a percentage up to 100%, such as "5%", or a size such as "20GiB"'
                 raise ValueError(f"{key} must be {example}") from None
 
 
@@ -70,7 +70,7 @@ def healthkit_run_check(options: Options, context: healthkit.Context) -> Output:
     if options.mounted and not _is_mount_point(path):
         raise Fault("not_mounted", f"nothing is mounted on {path}")
     if not usage.f_blocks:
-        raise Fault("no_evidence", f"the file system of {path} does not tell its size")
+        raise Fault("no_evidence", f"the file system of {path} reports no size")
     # As in `df`, the blocks that only root may use count as neither used nor free.
     usable = usage.f_blocks - usage.f_bfree + usage.f_bavail
     measurements = {

@@ -103,7 +103,7 @@ async def healthkit_validate_output(
         return _verdict_on_a_miss(details.missed, check, output)
     if warning := details.chain.warning(options.expiry_warning):
         return warning
-    done = "every step held with" if options.steps else "connected to"
+    done = "every step passed with" if options.steps else "connected to"
     return None if check.ok_if else healthkit.Verdict("passed", f"{done} {details.peer}")
 
 

@@ -57,7 +57,9 @@ async def healthkit_run_check(
     url = net.read_url(options.url, schemes=_SCHEMES)
     headers = revealed(options.headers)
     if not (text := "".join(headers.values())).isascii() or CONTROL.search(text):
-        raise healthkit.Fault("local_error", "a WebSocket's headers can hold only printable ASCII")
+        raise healthkit.Fault(
+            "local_error", "a WebSocket's headers can contain only printable ASCII"
+        )
     context.note(f"connect to {options.url.reveal()}")
     tls = net.Tls(options.ca_file) if url.scheme == "wss" else None
     async with net.connect(context, url.raw_host or "", url.port or 0, tls=tls) as stream:

@@ -36,7 +36,7 @@ async def ask_each_address(
 
 def _outcome(task: asyncio.Task[healthkit.Output]) -> healthkit.Output | healthkit.Fault:
     if task.cancelled():
-        return healthkit.Fault("timeout", "no whole answer within timeout")
+        return healthkit.Fault("timeout", "no complete response within timeout")
     try:
         return task.result()
     except healthkit.Fault as fault:

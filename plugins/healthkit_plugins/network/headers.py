@@ -16,12 +16,12 @@ def header_problems(
     headers: Mapping[str, healthkit.Secret], bearer_token: healthkit.Secret | None = None
 ) -> Iterator[str]:
     if bearer_token and CONTROL.search(bearer_token.literal or ""):
-        yield "bearer_token holds a line break or another control character"
+        yield "bearer_token contains a line break or another control character"
     for name, value in headers.items():
         if not TOKEN.fullmatch(name):
             yield f"headers: {name!r} cannot be the name of a header"
         if CONTROL.search(value.literal or ""):
-            yield f"headers.{name} holds a line break or another control character"
+            yield f"headers.{name} contains a line break or another control character"
 
 
 def has_credential(url: URL, headers: Mapping[str, healthkit.Secret]) -> bool:

@@ -25,4 +25,4 @@ async def healthkit_send_message(
     response = await post(url, message.result.message, options, context)
     response.confirm()
     if response.text.startswith("OK ("):  # Healthchecks.io's "OK (not found)", with status 200
-        raise healthkit.Undelivered(f"the watcher ignored the ping: {response.text}")
+        raise healthkit.Undelivered(f"the service ignored the ping: {response.text}")

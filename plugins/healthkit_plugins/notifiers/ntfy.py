@@ -66,5 +66,5 @@ def _read_url(secret: healthkit.Secret) -> URL:
 
 def starter() -> str:
     table = '[notify.phone]\nkind = "ntfy"\nurl = "https://ntfy.sh/A-TOPIC-THAT-NOBODY-CAN-GUESS"'
-    heading = "Without a notifier nobody is told. `healthkit plugins` lists the other kinds."
+    heading = "Without a notifier, no alert is sent. `healthkit plugins` lists the other kinds."
     return commented_out(heading, table)

@@ -23,7 +23,7 @@ class Options:
     command: healthkit.Command
     """Prints the diagnostics."""
     ok_if: healthkit.Rules | None = None
-    """What real diagnostics look like. By default, any text but a help dump or a known notice."""
+    """What real diagnostics look like. By default, anything but help text or a known notice."""
     on: list[Literal["failed", "could_not_run", "degraded", "ok", "recovered"]] = field(
         default_factory=lambda: ["failed", "recovered"]
     )

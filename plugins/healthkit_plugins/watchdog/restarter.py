@@ -168,7 +168,7 @@ class Restarter:
         else:  # it may run all the same, so the old marker must not start another
             unwritten = f" and did not write {subject.path}" if subject.path else ""
             await context.notify(
-                f"{start.program} exited 0, but left no process in sight{unwritten}"
+                f"{start.program} exited 0, but left no process running{unwritten}"
             )
         await self._finish(start)
 

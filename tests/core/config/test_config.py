@@ -50,7 +50,7 @@ def load(tmp_path):
         (SOUND + "ok_if.contains = ''", "checks.it.ok_if.contains: is blank"),
         (SOUND + "ok_if.contains = 2026-01-01", "checks.it.ok_if.contains: must be text"),
         (CHECK + "ok_if = [{ lin = 'a' }]", "ok_if[0].lin: unknown matcher; did you mean 'line'?"),
-        (CHECK, "checks.it.ok_if: must ask for something in the output"),
+        (CHECK, "checks.it.ok_if: must require some output"),
         (CHECK + "ok_if.not_contains = 'error'", "checks.it.ok_if: must ask for something"),
         (CHECK + "ok_if.regex = '.*'", "checks.it.ok_if: must ask for something"),
         (CHECK + "ok_if = [{ line = 'a' }, { exit_code = 0 }]", "ok_if: must ask for something"),

@@ -88,11 +88,11 @@ def test_an_error_names_the_key_that_was_written_once(problems):
     ("text", "problem"),
     [
         ('extends = "bse"', "checks.it.extends: unknown template 'bse'; did you mean 'base'?"),
-        ('extends = "a"\n[templates]\na.extends = "b"\nb.extends = "a"', "circle: a -> b -> a"),
+        ('extends = "a"\n[templates]\na.extends = "b"\nb.extends = "a"', "cycle: a -> b -> a"),
         ('extends = "base"\nfor_each.n = [1, 2]', "a second check would be called 'it'"),
         ('extends = "base"\nfor_each.n = []', "checks.it.for_each: must be a table of lists"),
         ('extends = "base"\nfor_each.target = [1]', "healthkit fills in {target} itself"),
-        ('extends = "base"\n[vars]\na = "{b}"\nb = "{a}"', "vars.a: goes in a circle: a -> b -> a"),
+        ('extends = "base"\n[vars]\na = "{b}"\nb = "{a}"', "vars.a: forms a cycle: a -> b -> a"),
         (
             'extends = "base"\n[vars]\na0 = "x"\n'
             + "".join(f'a{n + 1} = "{{a{n}}}{{a{n}}}"\n' for n in range(64)),

@@ -216,7 +216,7 @@ def test_dead_url_is_a_warning_and_the_local_store_takes_the_run(box, closed_por
     box.config(heartbeat())
     done = wrap(box, "echo written", "--url", f"http://127.0.0.1:{closed_port}/?token={TOKEN}")
     assert (done.returncode, done.stdout) == (0, "written\n")
-    assert "the daemon was not told" in done.stderr
+    assert "the run was not reported to the daemon" in done.stderr
     assert TOKEN not in done.stderr
     assert box.verdicts() == {"job": "ok/passed"}
 

@@ -143,7 +143,7 @@ def test_limit_on_a_measure_is_a_rule_on_the_output_and_a_notice_explains_its_la
         return healthkit.run_check({"kind": "command", "command": ["echo", text], **keys})
 
     assert (run("3 jobs").reason, run(LOGIN_NOTICE).reason) == ("passed", "logged_out")
-    with pytest.raises(healthkit.ConfigError, match="must ask for something in the output"):
+    with pytest.raises(healthkit.ConfigError, match="must require some output"):
         run("3 jobs", name="other")
 
 

@@ -83,7 +83,7 @@ def test_disk_measures_what_df_does():
 
 @pytest.mark.parametrize("limit", ["101%", "5", 5, "-1%", "much", "5 percent"])
 def test_disk_refuses_an_unclear_limit(limit):
-    with pytest.raises(healthkit.ConfigError, match="min_free must be a share"):
+    with pytest.raises(healthkit.ConfigError, match="min_free must be a percentage"):
         run("disk", path=".", min_free=limit)
 
 

@@ -119,7 +119,7 @@ def test_a_start_that_leaves_nothing_in_sight_is_told(watched, monkeypatch):
     monkeypatch.setattr(restarter, "_DETACHED_SECONDS", 0)
     dying(watched, start=COUNT, cooldown="1h")
     assert [watched.look(act=True), watched.look(act=True)] == [DEAD, GONE]
-    assert "left no process in sight" in notices(watched)[0]["message"]
+    assert "left no process running" in notices(watched)[0]["message"]
     assert watched.box.lines("restarts") == ["x"]
 
 

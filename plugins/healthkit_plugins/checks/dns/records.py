@@ -24,7 +24,7 @@ def records_in(reply: dns.message.Message, query: str, wanted: str, peer: str) -
     """Sorted, since servers shuffle them. Raises a `Fault` if there is none."""
     chain = None
     if isinstance(reply, dns.message.QueryMessage):
-        with contextlib.suppress(dns.exception.DNSException):  # aliases that go round in a circle
+        with contextlib.suppress(dns.exception.DNSException):  # aliases that form a cycle
             chain = reply.resolve_chaining()
     if reply.rcode() == dns.rcode.NXDOMAIN:
         raise healthkit.Fault("unreachable", f"{query} does not exist, says {peer}")

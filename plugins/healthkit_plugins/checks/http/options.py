@@ -28,7 +28,7 @@ class BasicAuth:
 
     def __post_init__(self) -> None:
         if ":" in self.user:
-            raise ValueError("user cannot hold a colon, which Basic auth puts after it")
+            raise ValueError("user cannot contain a colon, which Basic auth puts after it")
 
 
 @dataclass(slots=True)

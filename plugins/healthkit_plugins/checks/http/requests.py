@@ -73,7 +73,7 @@ async def faults_named(name: str, context: healthkit.Context) -> AsyncIterator[N
         async with asyncio.timeout_at(last_moment(context)):
             yield
     except TimeoutError:
-        raise healthkit.Fault("timeout", f"{name}: no whole answer within timeout") from None
+        raise healthkit.Fault("timeout", f"{name}: no complete response within timeout") from None
     except healthkit.Fault as fault:
         message = f"{name}: {fault.message}"
         raise healthkit.Fault(fault.reason, message, retry_after=fault.retry_after) from None

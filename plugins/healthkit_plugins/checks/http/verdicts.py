@@ -50,7 +50,7 @@ def verdict_on(
     if by_status and by_status.final:
         return by_status
     if details.at_login and not _holds_by_the_body(ok_if, output):
-        fix = "send a valid credential, or say in ok_if what the body must hold"
+        fix = "send a valid credential, or say in ok_if what the body must contain"
         message = f"the request was redirected to a login page; {fix}"
         # A 2xx, or a rule that reads only the status, must not pass such a page.
         yields = bool(by_status) or _holds_by_the_body(degraded_if, output)

@@ -108,7 +108,7 @@ class Client:
             if (cursor := result.get("nextCursor")) is None:
                 return tools
             if cursor in cursors:
-                raise Fault("unexpected_output", "the pages of tools/list go round in a circle")
+                raise Fault("unexpected_output", "the pages of tools/list form a cycle")
             cursors.append(cursor)
         raise Fault("output_too_large", f"tools/list has more than {_MOST_PAGES:,} pages")
 

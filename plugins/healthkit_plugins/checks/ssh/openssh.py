@@ -91,7 +91,7 @@ def error_in_host(host: str) -> str | None:
     if not re.fullmatch(r"(?:\w[\w.@+-]*@)?[\w:][\w.:%+-]*", host):
         return "host must be a name or an address, such as box.example.net"
     if host.count(":") == 1:
-        return "host must not hold a port; use the key port"
+        return "host must not contain a port; use the key port"
     return None
 
 
