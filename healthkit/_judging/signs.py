@@ -92,7 +92,7 @@ def signs_against(line: Line, cause: Cause) -> Iterator[str]:
     if _is_counted(cause, is_error):
         yield "a count"
     if _is_spoken_of(line, cause):
-        yield "the cause is only mentioned"
+        yield "the cause is only spoken of"
     if has_sign("story", line.words):
         yield "a story"
     if _tells_of_success(cause.after):
