@@ -88,7 +88,7 @@ def peak_megabytes(log: Path) -> float:
 
 
 async def later_look(log: Path) -> float:
-    engine = Engine(log.with_suffix(".state"), act=False)
+    engine = Engine(log.with_suffix(".state"))
     await engine.configure(load_config(configure(log)))
     costs = []
     for lines in (MARKER.encode(), *[relayed(1000, quoting=True)] * 3):

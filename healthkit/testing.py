@@ -17,7 +17,7 @@ from healthkit._config.problems import Location
 from healthkit._config.reference import options_of
 from healthkit._library.one_check import plan_alone
 from healthkit._model.results import WORKING, Fault, Output, Result, State, Undelivered
-from healthkit._monitor.engine import Engine
+from healthkit._monitor.acting import ActingEngine
 from healthkit._monitor.once import run_once
 from healthkit._plugins.catalog import Catalog
 from healthkit._run.context import Runtime
@@ -196,7 +196,7 @@ def _send(
 async def _run(
     plan: Plan, commands: Script | None, network: Script | None, state_dir: Path | None
 ) -> Result:
-    with contextlib.closing(Engine(state_dir, act=True)) as engine:
+    with contextlib.closing(ActingEngine(state_dir)) as engine:
         _fake(engine.runtime, commands, network)
         await engine.configure(Config({plan.check.name: plan}))
         [status] = await run_once(engine, [plan])

@@ -1,8 +1,9 @@
-"""Turning results and timers into messages. Each method runs within its caller's transaction."""
+"""Turning results and timers into messages. What takes `db` is part of a transaction."""
 
+import contextlib
 import sqlite3
 from collections import ChainMap
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 from healthkit._alerts.events import Event, evaluate
 from healthkit._alerts.messages import compose, lasted, names_after
 from healthkit._alerts.routing import Router
-from healthkit._alerts.silences import Silences
+from healthkit._alerts.silences import Silences, load_silences, record_maintenance
 from healthkit._config.files import is_same_source
 from healthkit._config.loading import Config
 from healthkit._model.check import Check
@@ -21,6 +22,7 @@ from healthkit._run.status import Status
 from healthkit._store import activity, alert_states, ledger, routes, silences
 from healthkit._store.activity import Activity
 from healthkit._store.alert_states import AlertState
+from healthkit._store.database import Store, StoreError
 from healthkit._store.results import load
 from healthkit._system import clock
 
@@ -45,11 +47,30 @@ class Alerter:
         self.silences = Silences()
         self.states: dict[str, AlertState] = {}
         """What this process last knew of each check, for when the store has lost it."""
+        self._closes_removed = True
 
-    def configure(self, config: Config) -> None:
+    def configure(self, config: Config, *, closes_removed: bool = True) -> None:
+        self._closes_removed = closes_removed
         self.router = Router(config)
         self.silences = replace(self.silences, windows=config.maintenance)
         self.states = {name: each for name, each in self.states.items() if name in config.plans}
+
+    async def read_silences(self, store: Store) -> None:
+        """While the store cannot be read, those that were last seen hold."""
+        with contextlib.suppress(StoreError):
+            found = await store.read_async(load_silences)
+            self.silences = replace(found, windows=self.router.config.maintenance)
+
+    def upkeep(
+        self, db: sqlite3.Connection, since: float, now: float, *, is_new: bool
+    ) -> list[Message]:
+        """Done every few seconds. Returns the notices that a new configuration raises."""
+        router = self.router
+        router.retry_resolves(db)
+        record_maintenance(db, router.config.source, router.config.maintenance, since, now)
+        if is_new:
+            router.follow_configuration(db)
+        return self._close_removed(db) if is_new and self._closes_removed else []
 
     def state(self, check: str) -> AlertState:
         return self.states.get(check, _UNKNOWN)
@@ -72,8 +93,11 @@ class Alerter:
         dependencies = [others[name] for name in names if name in others]
         return evaluate(state, *observation, dependencies, now=clock.now(), muted=muted)
 
-    def decide(self, db: sqlite3.Connection, observations: list[Observation]) -> list[Decision]:
+    def decide(
+        self, db: sqlite3.Connection, runs: Iterable[tuple[Check, Result, Sequence[Activity]]]
+    ) -> list[Decision]:
         """The caller puts each state into `states` once the transaction is committed."""
+        observations = list(map(Observation._make, runs))
         stored = alert_states.load(db, {observation.check.name for observation in observations})
         decisions, source = [], self.router.config.source
         newest = ChainMap(stored, self.states)
@@ -153,7 +177,7 @@ class Alerter:
             for notifier in notifiers:
                 routes.note_heard(db, notifier, [name], now)
 
-    def close_removed(self, db: sqlite3.Connection) -> list[Message]:
+    def _close_removed(self, db: sqlite3.Connection) -> list[Message]:
         """End the outages of the checks that have left this configuration."""
         config, messages = self.router.config, []
         gone = {

@@ -1,6 +1,7 @@
 import contextlib
 import os
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import click
 
@@ -83,9 +84,17 @@ def command(
     unattended = act and not os.isatty(2)
     with (
         printing_in_background() if unattended else contextlib.nullcontext(),
-        contextlib.closing(Engine(paths.state, act=act)) as engine,
+        contextlib.closing(_engine(paths.state, act)) as engine,
     ):
         return run_until_signalled(run_and_report(engine))
+
+
+def _engine(state_folder: Path, act: bool) -> Engine:
+    if not act:
+        return Engine(state_folder)
+    from healthkit._monitor.acting import ActingEngine
+
+    return ActingEngine(state_folder)
 
 
 @contextlib.contextmanager

@@ -103,7 +103,7 @@ class Monitor:
 
     async def _run(self, plans: list[Plan], recent: Mapping[str, Status]) -> dict[str, Status]:
         """An engine belongs to one event loop, so each call has its own."""
-        with self._store() as store, contextlib.closing(Engine(store, act=False)) as engine:
+        with self._store() as store, contextlib.closing(Engine(store)) as engine:
             engine.runner.left_running = self._left_running
             await engine.configure(self._config)
             engine.statuses.update(recent)

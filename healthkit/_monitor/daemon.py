@@ -14,7 +14,7 @@ from healthkit._config import daemons
 from healthkit._config.loading import Config, load_config
 from healthkit._config.problems import ConfigError
 from healthkit._model.text import warn
-from healthkit._monitor.engine import Engine
+from healthkit._monitor.acting import ActingEngine
 from healthkit._monitor.rechecks import answer
 from healthkit._monitor.scheduler import Scheduler
 from healthkit._plugins.plugin import summary
@@ -36,7 +36,7 @@ class Daemon:
     def __init__(self, config_path: Path, state_folder: Path):
         """Raises ConfigError if another daemon has the state folder."""
         self._claim = daemons.claim(state_folder)
-        self.engine = Engine(state_folder, act=True, daemon=True)
+        self.engine = ActingEngine(state_folder, daemon=True)
         self.scheduler = Scheduler(self.engine)
         self.reloaded = True
         self.waiting_messages: dict[str, int] = {}

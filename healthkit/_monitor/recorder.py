@@ -1,26 +1,28 @@
 """Storing results in batches. An event is decided in the same transaction, so it happens once."""
 
+from __future__ import annotations
+
 import asyncio
 import sqlite3
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from healthkit._alerts.alerter import Alerter, Decision, Observation
-from healthkit._alerts.silences import load_silences, record_maintenance
 from healthkit._config.loading import Config
 from healthkit._config.plans import Plan
 from healthkit._model.results import Message, Result
 from healthkit._model.text import warn
 from healthkit._store import reports, results, retention, samples, spool, unstored
 from healthkit._store.activity import Activity
-from healthkit._store.database import StoreError
 from healthkit._store.failover import FailoverStore
 from healthkit._system import clock
+
+if TYPE_CHECKING:  # a run by hand is spared the imports
+    from healthkit._alerts.alerter import Alerter, Decision
 
 _UPKEEP_EVERY_SECONDS = 10.0
 _MOST_KEPT_UNSTORED = 10_000
@@ -47,9 +49,6 @@ class Record(msgspec.Struct):
         messages = self.decision.messages if self.decision else []
         return next((each.event for each in messages if each.result is self.latest.result), None)
 
-    def observation(self) -> Observation:
-        return Observation(self.plan.check, self.latest.result, self.job_runs)
-
 
 class Recorder:
     """One task at a time writes. Others wait for it, and cancelling them loses nothing."""
@@ -57,10 +56,10 @@ class Recorder:
     def __init__(
         self,
         store: FailoverStore,
-        alerter: Alerter | None,
         on_written: Callable[[list[Record], list[Message]], None],
+        alerter: Alerter | None = None,
         *,
-        fold: bool,
+        fold: bool = False,
     ):
         self._store, self._alerter, self._on_written, self._fold = store, alerter, on_written, fold
         self._config = Config({})
@@ -73,12 +72,11 @@ class Recorder:
         self._upkeep_at = 0.0
         self._followed: Config | None = None
         """The last configuration to which waiting messages and open outages were adjusted."""
-        self._closes_removed = True
         self._warned_of_size = False
         self._clock_offset = clock.offset()
 
-    def configure(self, config: Config, *, closes_removed: bool) -> None:
-        self._config, self._closes_removed, self._upkeep_at = config, closes_removed, 0.0
+    def configure(self, config: Config) -> None:
+        self._config, self._upkeep_at = config, 0.0
 
     def add(self, record: Record) -> None:
         self._pending.append(record)
@@ -125,11 +123,8 @@ class Recorder:
             self._in_flight -= Counter(record.plan.check.name for record in batch)
 
     async def read_silences(self) -> None:
-        """While the store cannot be read, those that were last seen hold."""
-        if alerter := self._alerter:
-            with suppress(StoreError):
-                found = await self._store.store.read_async(load_silences)
-                alerter.silences = msgspec.structs.replace(found, windows=self._config.maintenance)
+        if self._alerter:
+            await self._alerter.read_silences(self._store.store)
 
     async def _write(self, batch: list[Record]) -> None:
         config, alerter, to_store = self._config, self._alerter, [*self._unstored, *batch]
@@ -151,7 +146,8 @@ class Recorder:
                 notices[:] = self._upkeep(db, config)
 
         def decide(db: sqlite3.Connection) -> list[Decision]:
-            return alerter.decide(db, [each.observation() for each in current]) if alerter else []
+            runs = ((each.plan.check, each.latest.result, each.job_runs) for each in current)
+            return alerter.decide(db, runs) if alerter else []
 
         await self.read_silences()
         decisions, is_stored = await self._store.write_with_results(decide, save)
@@ -172,13 +168,9 @@ class Recorder:
         now, notices = clock.now(), []
         longest = retention.declare(db, config.source, config.settings.retention, now)
         if self._alerter:
-            self._alerter.router.retry_resolves(db)
             last_acted = retention.note_acting(db, config.source, now) or now
             since = max(min(last_acted, now), now - longest)
-            record_maintenance(db, config.source, config.maintenance, since, now)
-        if self._alerter and config is not self._followed:
-            self._alerter.router.follow_configuration(db)
-            notices = self._alerter.close_removed(db) if self._closes_removed else []
+            notices = self._alerter.upkeep(db, since, now, is_new=config is not self._followed)
         # A clock that jumps ahead while we run counts for nothing at all.
         now = min(now, time.monotonic() + self._clock_offset)
         if retention.prune(db, retention.cutoff(db, now, longest)) and not self._warned_of_size:

@@ -2,12 +2,12 @@
 
 import asyncio
 import contextlib
+import functools
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Iterable
 
-from healthkit._alerts.messages import compose
 from healthkit._config.plans import Bound
-from healthkit._model.results import Fault, Message, Undelivered
+from healthkit._model.results import Fault, Undelivered
 from healthkit._model.text import warn
 from healthkit._model.values import Duration
 from healthkit._monitor.recorder import Record
@@ -25,9 +25,11 @@ _WAIT_AT_EXIT_SECONDS = 5.0
 class Reporters:
     """Each `[plugins.NAME]` reporter has a queue. A check's own sub-tables run in turn."""
 
-    def __init__(self, runtime: Runtime, post: Callable[[Message], Awaitable[None]]):
+    def __init__(self, runtime: Runtime):
         self.errors: Counter[str] = Counter()
-        self._runtime, self._post = runtime, post
+        self.notify: Callable[[Record, str], Awaitable[None]] | None = None
+        """Sends a reporter's notice. Without it, no reporter may act."""
+        self._runtime = runtime
         self._for_all_checks: tuple[Bound, ...] = ()
         self._queues: dict[str, deque[tuple[Bound, Record]]] = {}
         self._workers: dict[str, asyncio.Task[None]] = {}
@@ -124,13 +126,9 @@ class Reporters:
 
     def _context(self, record: Record, seconds: float, trace: Trace) -> Context:
         check = record.plan.check
-
-        async def notify(text: str) -> None:
-            await self._post(compose("notice", record.latest.result, check, notice=text))
-
-        if not (record.decision and record.may_act):
+        if not (self.notify and record.decision and record.may_act):
             return Context(self._runtime, check, seconds, trace)
-        announced = record.decision.state.announced
+        announced, notify = record.decision.state.announced, functools.partial(self.notify, record)
         return Context(self._runtime, check, seconds, trace, announced=announced, notify=notify)
 
     def _note_error(self, name: str, error: str) -> None:

@@ -7,8 +7,8 @@ import time
 from collections import Counter
 
 from healthkit._model.results import Result
+from healthkit._monitor.acting import ActingEngine
 from healthkit._monitor.dependencies import blocks_dependents
-from healthkit._monitor.engine import Engine
 from healthkit._run.results import Run
 from healthkit._run.status import Status
 from healthkit._system import clock
@@ -40,7 +40,7 @@ class _Entry:
 
 
 class Scheduler:
-    def __init__(self, engine: Engine):
+    def __init__(self, engine: ActingEngine):
         self.lag = 0.0
         self._engine = engine
         self._entries: dict[str, _Entry] = {}

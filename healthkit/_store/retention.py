@@ -4,7 +4,6 @@ import sqlite3
 
 from healthkit._store import samples, summaries
 from healthkit._store.database import bytes_in_use
-from healthkit._store.ledger import WITH_MESSAGES
 
 # Short of 1 GiB by room for what is written between two prunings.
 LARGEST = (1 << 30) - (32 << 20)
@@ -115,7 +114,9 @@ def _drop_the_rest(db: sqlite3.Connection, before: float) -> None:
         expired = f"SELECT rowid FROM {table} WHERE {column} < ? LIMIT {_MOST_ROWS}"
         db.execute(f"DELETE FROM {table} WHERE rowid IN ({expired})", (before,))
     # A message that is still to be delivered stays, unless its notifier has long stopped trying.
-    pending = f"{WITH_MESSAGES} WHERE status = 'pending'"
+    pending = (
+        "FROM deliveries CROSS JOIN messages ON messages.id = message_id WHERE status = 'pending'"
+    )
     trying = f"SELECT notifier {pending} AND max(raised_at, tried_at) >= ?2"
     db.execute(
         "DELETE FROM messages WHERE id IN (SELECT id FROM messages WHERE raised_at < ?1"

@@ -9,7 +9,7 @@ from harness.notifying import result
 from healthkit import Undelivered
 from healthkit._alerts import delivery
 from healthkit._config.loading import load_config
-from healthkit._monitor.engine import Engine
+from healthkit._monitor.acting import ActingEngine
 from healthkit._run.results import Run
 from healthkit._store import silences
 from healthkit._system import clock
@@ -63,13 +63,13 @@ class Alerting:
     def configure(self, *tables, name="healthkit.toml"):
         """Start, or reload."""
         self.config = load_config(self.box.write(name, "\n".join(tables)))
-        self.engine = self.engine or Engine(self.box.state, act=True)
+        self.engine = self.engine or ActingEngine(self.box.state)
         self.wait(self.engine.configure(self.config))
         self.flush()
 
     def restart(self):
         self.stop()
-        self.engine = Engine(self.box.state, act=True)
+        self.engine = ActingEngine(self.box.state)
         self.wait(self.engine.configure(self.config))
         self.flush()
 

@@ -10,6 +10,7 @@ from harness.basics import eventually, is_alive
 from healthkit._config.choosing import select
 from healthkit._config.loading import load_config
 from healthkit._config.selector import Selector
+from healthkit._monitor.acting import ActingEngine
 from healthkit._monitor.engine import Engine
 from healthkit._monitor.once import run_once
 
@@ -73,14 +74,15 @@ class Watched:
         """One run of the check, as `state/reason`. `meanwhile` comes between it and its actions."""
 
         async def run():
-            engine = Engine(self.box.state, act=act)
+            engine = (ActingEngine if act else Engine)(self.box.state)
             try:
                 config = load_config(self.folder / "healthkit.toml")
                 await engine.configure(config)
                 [status] = await run_once(engine, select(config, Selector()))
                 meanwhile()
                 await engine.reporters.finish()
-                await engine.outbox.deliver_once(engine.outbox.senders)
+                if act:
+                    await engine.outbox.deliver_once(engine.outbox.senders)
                 return status.result
             finally:
                 engine.close()

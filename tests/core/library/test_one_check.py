@@ -39,13 +39,17 @@ def test_a_wrong_table_is_a_config_error(key):
         healthkit.run_check(UP | key)
 
 
-def test_a_command_check_loads_no_heavy_library(box):
+def test_a_command_check_loads_neither_a_heavy_library_nor_the_alerts(box):
     box.config('[checks.it]\nkind = "command"\ncommand = "echo up"\nok_if.line = "up"')
     command = [sys.executable, "-X", "importtime", "-m", "healthkit", "run"]
     done = subprocess.run(command, cwd=box.folder, env=box.env, capture_output=True, text=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "pluggy" in loaded and done.returncode == 0
     assert not loaded & {"aiohttp", "psutil", "prometheus_client", "rich", "tenacity", "jmespath"}
+    alerts = {"alerter", "events", "messages", "routing", "ledger", "routes", "alert_states"}
+    assert not alerts & {
+        name.rpartition(".")[2] for name in loaded if name.startswith("healthkit.")
+    }
 
 
 def test_the_contract_catches_a_kind_that_trusts_the_exit_code():
