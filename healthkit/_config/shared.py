@@ -119,7 +119,7 @@ def _ok_if(values: Mapping[str, Any], kind: Kind, location: Location) -> Rules:
         return rules or Rules({"exit_code": 0})
     if kind.needs_rule and not all_ask_for_output(rules, measures):
         (location / "ok_if").report(
-            'must require some output, such as ok_if.contains = "running", since a '
+            'must require some output, such as ok_if.contains = "running", since '
             "help text exits 0 too; if the exit code is the answer, set trust_exit_code = true"
         )
     return rules
