@@ -103,12 +103,12 @@ def filled(value: Any, variables: Variables, key: str = "", *, in_rule: bool = F
     return fill(value, variables, ESCAPES.get(key, str) if in_rule else str)
 
 
-class Expansion(NamedTuple):
+class Expansion(msgspec.Struct, frozen=True):
     checks: Section
     disabled: Section
 
 
-class _Written(NamedTuple):
+class _Written(msgspec.Struct, frozen=True):
     """A check as it was written, with its templates applied."""
 
     name: str

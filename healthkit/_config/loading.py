@@ -90,7 +90,8 @@ def load_config(source: Path | Mapping[str, Any]) -> Config:
     variables = _fill_variables(sections, root)
     settings = _read_settings(sections["settings"])
     planner = _planner(Catalog(settings.plugin_dir), sections)
-    sections["checks"], disabled = _expand(sections, variables, planner.catalog, root)
+    expansion = _expand(sections, variables, planner.catalog, root)
+    sections["checks"], disabled = expansion.checks, expansion.disabled
     plans, target_checks = _read_checks(planner, sections["checks"])
     notifiers = {
         name: notifier

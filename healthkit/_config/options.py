@@ -215,7 +215,7 @@ def _limited(inner: OptionType, annotations: Iterable[Any]) -> OptionType:
             _hold_to(limit, plain, value)
         return value
 
-    return inner._replace(read=read)
+    return OptionType(read, inner.words, inner.schema)
 
 
 def _hold_to(limit: msgspec.Meta, plain: Any, value: Any) -> None:

@@ -4,7 +4,9 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from healthkit._config.problems import Location
 from healthkit._model.masking import is_credential
@@ -20,7 +22,7 @@ _SHOWN = ("url", "host", "proxy", "body", "send", "token_url", "client_id")
 _SWITCH = r"(?i)true|false|yes|no|on|off|none|\d{0,3}"
 
 
-class OptionType(NamedTuple):
+class OptionType(msgspec.Struct, frozen=True):
     """How a type is read, what the docs call it, and what an editor should accept."""
 
     read: Reader

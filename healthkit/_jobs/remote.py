@@ -3,7 +3,6 @@
 import asyncio
 import json
 from pathlib import Path
-from typing import NamedTuple
 from urllib.parse import quote
 
 import msgspec
@@ -38,7 +37,7 @@ class Answer(msgspec.Struct, omit_defaults=True):
         return Verdict(self.reason, self.message, self.state)
 
 
-class Remote(NamedTuple):
+class Remote(msgspec.Struct, frozen=True):
     url: str
     name: str
     plan: Plan | None

@@ -7,7 +7,8 @@ is a notice if they add up to `ENOUGH`. The words behind each sign are in wordin
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+
+import msgspec
 
 from healthkit._judging import wording
 from healthkit._judging.signs import (
@@ -81,7 +82,7 @@ _SPELLED_OUT = {
 }
 
 
-class Notice(NamedTuple):
+class Notice(msgspec.Struct, frozen=True):
     reason: str
     line: str
     signs: list[str]
@@ -114,7 +115,7 @@ def find_notice(
         return None
     _, surest = min(notices, key=lambda pair: pair[0])
     heaviest = max((notice for _, notice in notices), key=lambda notice: notice.weight)
-    best = surest._replace(signs=heaviest.signs)
+    best = Notice(surest.reason, surest.line, heaviest.signs)
     # A job that works may well log an error, and have nothing else to say.
     may_be_general = only and bool(output.stdout.strip())
     return best if best.reason != GENERAL or may_be_general else None

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+
+import msgspec
 
 from healthkit._judging import wording
 from healthkit._judging.wording import Cause, has_sign
@@ -29,7 +30,7 @@ _COUNT_BEFORE = (
 _CLAUSE_END = r"[.:;,!|·•—–(\]] ?| - |\b(?:because|or|but|so)\b"  # noqa: RUF001
 
 
-class Line(NamedTuple):
+class Line(msgspec.Struct, frozen=True):
     text: str
     tone: str
     words: str

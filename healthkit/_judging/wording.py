@@ -3,8 +3,9 @@
 import functools
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+import msgspec
 import tomli
 
 from healthkit._model.placeholders import fill
@@ -23,7 +24,7 @@ _PUNCTUATION = b" .,:;=\"'`|("
 _ENDINGS = ("", "s", "es", "d", "ed", "ing", "ly", "er")
 
 
-class Cause(NamedTuple):
+class Cause(msgspec.Struct, frozen=True):
     """Words in a line that name a reason, with what stands before and after them."""
 
     reason: str

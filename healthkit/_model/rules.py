@@ -5,7 +5,9 @@ import os
 import weakref
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from healthkit._model.matchers import MATCHERS, NOT_JSON, Test, Undecided, parse_json, streams
 from healthkit._model.placeholders import fill, names_in
@@ -24,7 +26,7 @@ class RuleError(ValueError):
         self.problems = problems
 
 
-class Matcher(NamedTuple):
+class Matcher(msgspec.Struct, frozen=True):
     name: str
     value: Any
     source: str | None
@@ -35,7 +37,7 @@ class Matcher(NamedTuple):
         return self.shown
 
 
-class Outcome(NamedTuple):
+class Outcome(msgspec.Struct, frozen=True):
     """How some rules came out: `held` is None if undecided, and `why` names the matchers."""
 
     held: bool | None

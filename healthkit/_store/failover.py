@@ -8,7 +8,7 @@ import contextlib
 import sqlite3
 import time
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -28,7 +28,7 @@ _WAITING = (
 )
 
 
-class _Table(NamedTuple):
+class _Table(msgspec.Struct, frozen=True):
     keys: str
     values: str
     copied: str = "1"

@@ -4,7 +4,6 @@ import re
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable
-from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -46,7 +45,7 @@ class Latest(msgspec.Struct):
     """It is from a plain `run`, whose shell may have other logins than a service."""
 
 
-class _Entry(NamedTuple):
+class _Entry(msgspec.Struct, frozen=True, array_like=True):
     started_at: float
     last_started_at: float
     lifetime: float
@@ -57,7 +56,7 @@ class _Entry(NamedTuple):
     fingerprint: str
 
 
-class Stored(NamedTuple):
+class Stored(msgspec.Struct, frozen=True):
     """A check's newest results. It has at least one of them."""
 
     monitored: Latest | None
