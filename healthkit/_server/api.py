@@ -9,7 +9,7 @@ from aiohttp import web
 from healthkit._config.choosing import choose
 from healthkit._config.problems import ConfigError
 from healthkit._config.selector import Selector
-from healthkit._model.results import Result, State
+from healthkit._model.results import Result, State, worst
 from healthkit._monitor.daemon import Daemon
 from healthkit._run.status import Status
 from healthkit._system.threads import in_thread
@@ -29,9 +29,13 @@ def routes(daemon: Daemon) -> list[web.RouteDef]:
             raise web.HTTPBadRequest(text=f"state must be one of {', '.join(State)}\n")
         async with turn:
             pairs = await current_results(_chosen(daemon, request))
+            # Before the filter, or `?state=ok` would hide an outage and no match would be unknown.
+            overall = {"state": worst(result.state for _, result in pairs)}
             pairs = [pair for pair in pairs if not states or pair[1].state in states]
             silences = daemon.engine.alerter.silences
-            body = await in_thread(lambda: msgspec.json.encode(current.report(pairs, silences)))
+            body = await in_thread(
+                lambda: msgspec.json.encode(current.report(pairs, silences) | overall)
+            )
         return web.Response(body=body, content_type="application/json", headers=HEADERS)
 
     return [web.get("/api/v1/checks", checks)]

@@ -138,6 +138,13 @@ def test_the_public_page_and_badges_show_only_the_public_checks(daemon):
     assert labels == ["web: ok", "upgrading: maintenance"]
 
 
+@pytest.mark.parametrize(
+    ("query", "state"), [("check=web&state=failed", "ok"), ("state=ok", "failed")]
+)
+def test_a_filter_by_state_does_not_change_the_overall_state(daemon, query, state):
+    assert json.loads(daemon.get(f"/api/v1/checks?{query}").body)["state"] == state
+
+
 def test_the_api_filters_by_state_name_and_label(daemon):
     def ask(query):
         reply = daemon.get(f"/api/v1/checks?{query}")
