@@ -160,14 +160,17 @@ def test_the_python_kind_works_as_written(box):
 @pytest.mark.parametrize(
     ("unit", "container", "verdict"),
     [
-        ("echo active", "echo running", "ok/passed"),
-        ("echo inactive; exit 3", "echo exited", "failed/rule_matched"),
-        ("echo activating; exit 3", "echo created", "could_not_run/unexpected_output"),
+        ("loaded active", "running ", "ok/passed"),
+        ("loaded active", "running healthy", "ok/passed"),
+        ("loaded inactive", "exited ", "failed/rule_matched"),
+        ("loaded failed", "running unhealthy", "failed/rule_matched"),
+        ("loaded activating", "context deadline exceeded", "could_not_run/unexpected_output"),
+        ("not-found inactive", "running starting", "could_not_run/unexpected_output"),
     ],
 )
 def test_the_checks_of_a_unit_and_a_container_work_as_written(box, unit, container, verdict):
-    box.tool("systemctl", unit)
-    box.tool("docker", f'[ "$3" = "{{{{.State.Status}}}}" ] && {container}')
+    box.tool("systemctl", f"printf 'LoadState=%s\\nActiveState=%s\\n' {unit}")
+    box.tool("docker", f"""case $3 in '{{{{.State.Status}}}} '*) echo '{container}';; esac""")
     box.config(blocks(ROOT / "docs/kinds/command.md", "toml")[-1])
     assert box.verdicts() == {"nginx": verdict, "web": verdict}
 
