@@ -157,7 +157,7 @@ class Dispatcher:
         ids, now = [part.id for part in parts], clock.now()
         if all(each.wait == math.inf for each in delays):
             await self._store.write(lambda db: ledger.settle(db, owner, ids, "abandoned", now))
-            warn(f"notifier {owner} has given up message {batch.group_id or ids[0]}")
+            warn(f"notifier {owner} gave up on message {batch.group_id or ids[0]}")
             return []
         stuck = max(each.lost for each in delays) >= _QUICK_TRIES
         if any(each.was_tried for each in delays):

@@ -348,4 +348,4 @@ def _validate_cycles(graph: Mapping[str, list[str]], section: Section, key: str)
         graphlib.TopologicalSorter(graph).prepare()
     except graphlib.CycleError as error:
         cycle = error.args[1][::-1]
-        (section[cycle[0]].location / key).report(f"goes in a circle: {' -> '.join(cycle)}")
+        (section[cycle[0]].location / key).report(f"forms a cycle: {' -> '.join(cycle)}")

@@ -75,12 +75,12 @@ class Daemon:
             for warning in (*config.warnings, *notifier_warnings(config, self._state_folder)):
                 warn(warning)
             if not self.engine.outbox.senders:
-                warn("nobody will be told of a failure, unless by Prometheus; add a [notify.NAME]")
+                warn("nobody will be alerted, except through Prometheus; add a [notify.NAME]")
 
         await in_thread(work)
 
     async def reload(self) -> None:
-        """Read the configuration again. If it is wrong, the old one goes on."""
+        """Read the configuration again. If it is wrong, the old one stays in use."""
         earlier = self._loading
 
         async def load() -> Config:
@@ -104,7 +104,7 @@ class Daemon:
         self.reloaded = False
         for problem in _problems(error):
             warn(problem)
-        warn("the configuration was not reloaded; the old one goes on")
+        warn("the configuration was not reloaded; the old one stays in use")
 
     async def stop(self) -> None:
         """End the checks' processes, store what is in, and give actions a moment to finish."""

@@ -14,7 +14,7 @@ from healthkit._model.values import Command
 from healthkit._run.attempt import Replay
 from healthkit._run.stalls import StallDetector
 
-SILENCE, _LOGIN_NOTICE, HELP_DUMP = "silence", "a login notice", "a help dump"
+SILENCE, _LOGIN_NOTICE, HELP_DUMP = "silence", "a login notice", "help text"
 ERROR_PAGE, _ECHO = "an error page", "an echo of the command"
 
 _HELP = """\

@@ -253,7 +253,7 @@ def test_apprise_that_is_not_installed_names_the_extra(sent, monkeypatch):
         ('on = ["faild"]', "did you mean 'failed'"),
         ("on = []", "nothing would be sent"),
         ('checks = ["itt"]', "did you mean 'it'"),
-        ('fallback = "n"', "circle"),
+        ('fallback = "n"', "cycle"),
         ('fallback = "other"', "unknown notifier"),
         ('fallbak = "n"', "did you mean 'fallback'"),
         ("timeout = 0", "must be positive"),

@@ -34,7 +34,7 @@ def load(tmp_path):
         (SOUND + "labels.job = 'x'", "checks.it.labels.job: healthkit or Prometheus sets"),
         (SOUND + "labels.a-b = 'x'", "checks.it.labels.a-b: a label's name is"),
         (SOUND + "depends_on = ['itt']", "unknown check 'itt'; did you mean 'it'?"),
-        (SOUND + "depends_on = ['it']", "checks.it.depends_on: goes in a circle: it -> it"),
+        (SOUND + "depends_on = ['it']", "checks.it.depends_on: forms a cycle: it -> it"),
         (SOUND + "depends_on = 'it'", "checks.it.depends_on: must be a list"),
         (SOUND + "env.A = { envv = 'A' }", 'checks.it.env.A: must be a string, { env = "NAME" }'),
         (SOUND + "failed_if.line = ['a', 'b']", 'failed_if = [{ line = "a" }, { line = "b" }]'),

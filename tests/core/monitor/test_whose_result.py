@@ -143,7 +143,7 @@ def test_a_command_reaches_the_daemon_of_its_configuration_or_says_that_it_does_
         box.write(f"{release}/healthkit.toml", heartbeat("job", 'interval = "200ms"'))
     link.symlink_to("v1")
     served = box.serve("--config", "current/healthkit.toml")
-    eventually(lambda: "nobody will be told" in served.stderr)
+    eventually(lambda: "nobody will be alerted" in served.stderr)
     link.unlink()
     link.symlink_to("v2")
     assert box.cli("wrap", "job", "--config", "current", "--", "echo", "done").stderr == ""

@@ -4,7 +4,7 @@ import pytest
 
 from harness.sandbox import Sandbox
 
-SILENCE, LOGIN, HELP = "silence", "a login notice", "a help dump"
+SILENCE, LOGIN, HELP = "silence", "a login notice", "help text"
 PAGE, ECHO = "an error page", "an echo of the command"
 COMMAND = 'kind = "command", command = "touch ran"'
 HTTP = 'kind = "http", url = "http://127.0.0.1:1/"'
