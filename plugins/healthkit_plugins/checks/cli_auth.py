@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import healthkit
-from healthkit import Check, Output, State, Verdict
+from healthkit import Check, Context, Kind, Output, Secret, State, Verdict
 from healthkit_plugins.clis import asking, login
 from healthkit_plugins.clis.preset import Preset, bundled, find, tools_for, version_command
 from healthkit_plugins.options import raise_problems
@@ -28,7 +28,7 @@ class Options:
     """The preset's program, if it is not on `PATH` under the preset's name."""
     args: list[str] = field(default_factory=list)
     """Arguments to append to the preset's, such as `["--profile", "work"]`."""
-    env: dict[str, healthkit.Secret] = field(default_factory=dict)
+    env: dict[str, Secret] = field(default_factory=dict)
     """Extra environment variables."""
     account: str | None = None
     """Who must be logged in. Anyone else is `wrong_account`."""
@@ -60,15 +60,15 @@ class _Details(NamedTuple):
 
 
 @healthkit.hookimpl
-def healthkit_describe_check(options: Options, presets: Mapping[str, Path]) -> healthkit.Kind:
+def healthkit_describe_check(options: Options, presets: Mapping[str, Path]) -> Kind:
     if options.tool is None:
-        return healthkit.Kind(failed=_FAILED, failed_if_reason="logged_out", needs_rule=True)
+        return Kind(failed=_FAILED, failed_if_reason="logged_out", needs_rule=True)
     cli = options.preset = find(options.tool, "cli-auth", presets)
     if options.account is not None and not (cli.login or (cli.ping and cli.ping.account)):
         raise ValueError(f"account: {cli.name} does not say whose login the server accepted")
     if options.expiry_warning is not None and not (cli.login and cli.login.expiry):
         raise ValueError(f"expiry_warning: {cli.name} does not say when its token expires")
-    return healthkit.Kind(
+    return Kind(
         failed=_FAILED,
         failed_if_reason="logged_out",
         asks_model=cli.ping is not None,
@@ -78,7 +78,7 @@ def healthkit_describe_check(options: Options, presets: Mapping[str, Path]) -> h
 
 
 @healthkit.hookimpl
-async def healthkit_run_check(check: Check, options: Options, context: healthkit.Context) -> Output:
+async def healthkit_run_check(check: Check, options: Options, context: Context) -> Output:
     cli, executable, args, env = options.preset, options.executable, options.args, options.env
     if cli is None:
         assert options.command

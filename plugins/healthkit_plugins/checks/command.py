@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import healthkit
+from healthkit import Context, Kind, Output, Secret
 from healthkit_plugins.starters import commented_out
 
 
@@ -11,19 +12,19 @@ from healthkit_plugins.starters import commented_out
 class Options:
     command: healthkit.Command
     """A list of program and arguments, or a string for `sh -c`."""
-    env: dict[str, healthkit.Secret] = field(default_factory=dict)
+    env: dict[str, Secret] = field(default_factory=dict)
     """Extra environment variables."""
     cwd: Path | None = None
     """The working directory. By default, the configuration's."""
 
 
 @healthkit.hookimpl
-def healthkit_describe_check() -> healthkit.Kind:
-    return healthkit.Kind(needs_rule=True)
+def healthkit_describe_check() -> Kind:
+    return Kind(needs_rule=True)
 
 
 @healthkit.hookimpl
-async def healthkit_run_check(options: Options, context: healthkit.Context) -> healthkit.Output:
+async def healthkit_run_check(options: Options, context: Context) -> Output:
     return await context.run(options.command, env=options.env, cwd=options.cwd)
 
 

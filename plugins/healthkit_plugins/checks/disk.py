@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import healthkit
-from healthkit import Fault, Output, State, Verdict
+from healthkit import Context, Fault, Kind, Output, State, Verdict
 
 _MIN_SHARE, _WARN_SHARE = "5%", "10%"
 
@@ -48,16 +48,16 @@ def _is_below(limit: str | int, free_bytes: float, free_ratio: float) -> bool:
 
 
 @healthkit.hookimpl
-def healthkit_describe_check() -> healthkit.Kind:
+def healthkit_describe_check() -> Kind:
     reasons = {
         "low_space": "too little free space, or too few free inodes",
         "not_mounted": "`path` is no mount point",
     }
-    return healthkit.Kind(failed=set(reasons), new_reasons=reasons, descriptors=1)
+    return Kind(failed=set(reasons), new_reasons=reasons, descriptors=1)
 
 
 @healthkit.hookimpl
-def healthkit_run_check(options: Options, context: healthkit.Context) -> Output:
+def healthkit_run_check(options: Options, context: Context) -> Output:
     """Not `async`: on a hung mount these calls never return, and must hold only a thread."""
     path = options.path
     context.note(f"ask how much is free on {path}")

@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import unquote
 
 import healthkit
-from healthkit import net
+from healthkit import Context, Fault, Kind, Output, Secret, Verdict, net
 from healthkit_plugins.network.drivers import require_driver
 from healthkit_plugins.network.expiry import Chain
 from healthkit_plugins.network.hosts import reveal_endpoint, validate_endpoint
@@ -36,7 +36,7 @@ _ERRORS = {
 
 @dataclass
 class Options:
-    host: healthkit.Secret
+    host: Secret
     """A host name or IP address, with an optional `:port`."""
     port: int | None = None
     """Required, unless `host` has one."""
@@ -57,12 +57,12 @@ class Options:
 
 
 @healthkit.hookimpl
-def healthkit_describe_check() -> healthkit.Kind:
-    return healthkit.Kind(failed=net.SERVICE_FAILED, descriptors=1)
+def healthkit_describe_check() -> Kind:
+    return Kind(failed=net.SERVICE_FAILED, descriptors=1)
 
 
 @healthkit.hookimpl
-async def healthkit_run_check(options: Options, context: healthkit.Context) -> healthkit.Output:
+async def healthkit_run_check(options: Options, context: Context) -> Output:
     endpoint = reveal_endpoint(options.host, options.port)
     context.note(f"grpc.health.v1.Health/Check {options.service!r} on {endpoint}")
     request = {
@@ -79,7 +79,7 @@ async def healthkit_run_check(options: Options, context: healthkit.Context) -> h
         headers, body = await _call(stream, request, _request_for(options.service))
     _raise_for(headers, body, stream.peer)
     measurements = Chain(stream.certificates).measurements()
-    return healthkit.Output(_state_in(body, stream.peer), measurements=measurements)
+    return Output(_state_in(body, stream.peer), measurements=measurements)
 
 
 def _request_for(service: str) -> bytes:
@@ -95,7 +95,7 @@ def _state_in(body: bytes, peer: str) -> str:
     message = body[5:] or b"\x08\x00"
     is_whole = body[:5] == b"\0" + len(body[5:]).to_bytes(4)
     if not (is_whole and len(message) > 1 and message[0] == 0x08 and message[1] < len(_STATES)):
-        raise healthkit.Fault("unexpected_output", f"what {peer} sent is no health status")
+        raise Fault("unexpected_output", f"what {peer} sent is no health status")
     return list(_STATES)[message[1]]
 
 
@@ -119,7 +119,7 @@ async def _call(
             happened: list[Any] = client.receive_data(data)
         except exceptions.ProtocolError:
             problem = f"{stream.peer} does not speak HTTP/2, which gRPC needs"
-            raise healthkit.Fault("unexpected_output", problem) from None
+            raise Fault("unexpected_output", problem) from None
         for event in happened:
             if isinstance(event, events.ResponseReceived | events.TrailersReceived):
                 headers |= {_text(name): _text(value) for name, value in event.headers}
@@ -129,7 +129,7 @@ async def _call(
             elif isinstance(event, events.StreamEnded):
                 return headers, body
         if not data or any(isinstance(event, events.StreamReset) for event in happened):
-            raise healthkit.Fault("unreachable", f"{stream.peer} ended the call without an answer")
+            raise Fault("unreachable", f"{stream.peer} ended the call without an answer")
 
 
 def _text(raw: bytes | str) -> str:
@@ -143,22 +143,20 @@ def _raise_for(headers: dict[str, str], body: bytes, peer: str) -> None:
     if code is not None:
         reason, meaning = _ERRORS.get(code, ("server_error", "failed"))
         said = f': "{unquote(text)}"' if (text := headers.get("grpc-message")) else ""
-        raise healthkit.Fault(reason, f"{peer} {meaning} (gRPC status {code}){said}")
+        raise Fault(reason, f"{peer} {meaning} (gRPC status {code}){said}")
     # A proxy or a web server has answered.
     status = int(headers[":status"]) if headers.get(":status", "").isdecimal() else None
     if status == 404:
-        raise healthkit.Fault("usage_error", f"{peer} has no health service (HTTP 404)")
-    answer = healthkit.Output(_text(body), status=status, headers=headers)
+        raise Fault("usage_error", f"{peer} has no health service (HTTP 404)")
+    answer = Output(_text(body), status=status, headers=headers)
     if verdict := net.judge_status(answer, peer=peer):
-        raise healthkit.Fault(verdict.reason, verdict.message, retry_after=verdict.retry_after)
-    raise healthkit.Fault("unexpected_output", f"the answer from {peer} is not gRPC")
+        raise Fault(verdict.reason, verdict.message, retry_after=verdict.retry_after)
+    raise Fault("unexpected_output", f"the answer from {peer} is not gRPC")
 
 
 @healthkit.hookimpl
-async def healthkit_validate_output(
-    options: Options, output: healthkit.Output
-) -> healthkit.Verdict:
+async def healthkit_validate_output(options: Options, output: Output) -> Verdict:
     if output.stdout not in _STATES:
-        return healthkit.Verdict("unexpected_output", "the answer is no health status")
+        return Verdict("unexpected_output", "the answer is no health status")
     subject = options.service or "the server"
-    return healthkit.Verdict(_STATES[output.stdout], f"{subject} is {output.stdout}")
+    return Verdict(_STATES[output.stdout], f"{subject} is {output.stdout}")

@@ -16,7 +16,7 @@ from types import ModuleType
 from typing import Any
 
 import healthkit
-from healthkit import Fault, Output, Verdict
+from healthkit import Check, Context, Fault, Kind, Output, Verdict
 
 _NAME = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
 _importing = threading.Lock()
@@ -43,13 +43,13 @@ class Options:
 
 
 @healthkit.hookimpl
-def healthkit_describe_check() -> healthkit.Kind:
-    return healthkit.Kind(new_reasons={"exception": "the function, or its import, raised"})
+def healthkit_describe_check() -> Kind:
+    return Kind(new_reasons={"exception": "the function, or its import, raised"})
 
 
 @healthkit.hookimpl
 def healthkit_run_check(
-    check: healthkit.Check, options: Options, context: healthkit.Context
+    check: Check, options: Options, context: Context
 ) -> Output | Awaitable[Output]:
     """Not `async`, so that a function that blocks has a thread. A coroutine goes to the loop."""
     context.note(f"call {options.name}")

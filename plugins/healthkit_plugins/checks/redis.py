@@ -11,7 +11,7 @@ from typing import Any
 from yarl import URL
 
 import healthkit
-from healthkit import net
+from healthkit import Check, Context, Fault, Kind, Output, Secret, State, Verdict, net
 from healthkit_plugins.network.deadlines import cutoff
 from healthkit_plugins.network.drivers import require_driver
 from healthkit_plugins.network.expiry import Chain
@@ -29,9 +29,9 @@ _REASONS = {
 
 @dataclass
 class Options:
-    url: healthkit.Secret
+    url: Secret
     """`redis://user@host:6379/0`, or `rediss://` for TLS. Only the host is required."""
-    password: healthkit.Secret | None = None
+    password: Secret | None = None
     """The password, in place of one in `url`."""
     command: list[str | int] = field(default_factory=lambda: ["PING"])
     """The command and its arguments."""
@@ -59,16 +59,16 @@ class Options:
 
 
 @healthkit.hookimpl
-def healthkit_describe_check() -> healthkit.Kind:
-    return healthkit.Kind(failed=net.SERVICE_FAILED, descriptors=1)
+def healthkit_describe_check() -> Kind:
+    return Kind(failed=net.SERVICE_FAILED, descriptors=1)
 
 
 @healthkit.hookimpl
-async def healthkit_run_check(options: Options, context: healthkit.Context) -> healthkit.Output:
+async def healthkit_run_check(options: Options, context: Context) -> Output:
     try:
         url = options.read_url()
     except ValueError as error:
-        raise healthkit.Fault("local_error", str(error)) from None
+        raise Fault("local_error", str(error)) from None
     password = options.password.reveal() if options.password else url.password
     tls = net.Tls(options.ca_file) if url.scheme == "rediss" else None
     context.note(f"{options.command[0]} on {options.url.reveal()}")
@@ -83,13 +83,13 @@ async def healthkit_run_check(options: Options, context: healthkit.Context) -> h
     if isinstance(reply, int):
         measurements["value"] = reply
     text = reply if isinstance(reply, str) else json.dumps(reply, ensure_ascii=False, default=str)
-    return healthkit.Output(text, measurements=measurements, details=info)
+    return Output(text, measurements=measurements, details=info)
 
 
-async def _info(stream: net.Stream, context: healthkit.Context) -> dict[str, str]:
+async def _info(stream: net.Stream, context: Context) -> dict[str, str]:
     """The fields of INFO and CLUSTER INFO. A proxy, or a user without the right, gives none."""
     text = ""
-    with contextlib.suppress(healthkit.Fault, TimeoutError):
+    with contextlib.suppress(Fault, TimeoutError):
         async with asyncio.timeout_at(cutoff(context)):
             text = str(await _ask(stream, ["INFO"]))
             if "cluster_enabled:1" in text:
@@ -106,22 +106,22 @@ async def _ask(stream: net.Stream, command: list[str]) -> Any:
     try:
         while (reply := reader.gets()) is ...:
             if not (data := await stream.read()):
-                raise healthkit.Fault("unreachable", f"{stream.peer} hung up without a reply")
+                raise Fault("unreachable", f"{stream.peer} hung up without a reply")
             reader.feed(data)
     except hiredis.ProtocolError:
         not_redis = f"{stream.peer} did not answer as Redis does"
-        raise healthkit.Fault("unexpected_output", not_redis) from None
+        raise Fault("unexpected_output", not_redis) from None
     if isinstance(reply, hiredis.ReplyError):
         said = str(reply)
         fitting = (reason for reason, starts in _REASONS.items() if said.startswith(starts))
-        raise healthkit.Fault(next(fitting, "server_error"), f'{stream.peer} said "{said}"')
+        raise Fault(next(fitting, "server_error"), f'{stream.peer} said "{said}"')
     return reply
 
 
 @healthkit.hookimpl
 async def healthkit_validate_output(
-    check: healthkit.Check, options: Options, output: healthkit.Output
-) -> healthkit.Verdict | None:
+    check: Check, options: Options, output: Output
+) -> Verdict | None:
     if verdict := _judge_info(output.details or {}):
         return verdict
     if check.ok_if:
@@ -129,25 +129,25 @@ async def healthkit_validate_output(
     # Other servers also greet with a line that starts with "+".
     if options.is_ping and output.stdout != "PONG":
         problem = f'PING got "{healthkit.quote(output)}", not PONG'
-        return healthkit.Verdict("unexpected_output", problem, fallback=True)
+        return Verdict("unexpected_output", problem, fallback=True)
     but = ", but INFO was not" if options.is_ping and not output.details else ""
-    return healthkit.Verdict("passed", f"{options.command[0]} was answered{but}")
+    return Verdict("passed", f"{options.command[0]} was answered{but}")
 
 
-def _judge_info(info: dict[str, str]) -> healthkit.Verdict | None:
+def _judge_info(info: dict[str, str]) -> Verdict | None:
     """What a PONG hides. A server that is loading, or cannot save, refuses PING itself."""
     if info.get("cluster_state") == "fail":
-        return healthkit.Verdict("server_error", "its cluster is down")
+        return Verdict("server_error", "its cluster is down")
     if info.get("master_link_status") == "down":
         stale = "this replica has no link to its master, so its data is stale"
-        return healthkit.Verdict("server_error", stale, healthkit.State.DEGRADED)
+        return Verdict("server_error", stale, State.DEGRADED)
     if info.get("role") != "master":
         return None
     if info.get("min_slaves_good_slaves") == "0":
-        return healthkit.Verdict("server_error", "it refuses writes: no replica is in step")
+        return Verdict("server_error", "it refuses writes: no replica is in step")
     if _is_out_of_memory(info):
         full = "it refuses writes: it is over maxmemory, and may evict no key"
-        return healthkit.Verdict("server_error", full)
+        return Verdict("server_error", full)
     return None
 
 

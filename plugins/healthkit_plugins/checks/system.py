@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import healthkit
-from healthkit import Fault, Output, State, Verdict
+from healthkit import Context, Fault, Kind, Output, State, Verdict
 
 _LEAST_MEMORY = 0.1
 _LOW = f"less than {_LEAST_MEMORY:.0%} of the memory is available"
@@ -19,12 +19,12 @@ _CGROUP_LAYOUTS = (
 
 
 @healthkit.hookimpl
-def healthkit_describe_check() -> healthkit.Kind:
-    return healthkit.Kind(new_reasons={"low_memory": _LOW}, descriptors=1)
+def healthkit_describe_check() -> Kind:
+    return Kind(new_reasons={"low_memory": _LOW}, descriptors=1)
 
 
 @healthkit.hookimpl
-def healthkit_run_check(context: healthkit.Context) -> Output:
+def healthkit_run_check(context: Context) -> Output:
     import psutil
 
     context.note("read this machine's memory, swap, load and uptime")

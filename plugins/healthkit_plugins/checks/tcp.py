@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import healthkit
-from healthkit import net
+from healthkit import Check, Context, Kind, Output, Verdict, net
 from healthkit_plugins.network import series
 from healthkit_plugins.network.addresses import Gathered
 from healthkit_plugins.network.dialogues import Dialogue, Step
@@ -46,27 +46,21 @@ class _Details(NamedTuple):
 
 
 @healthkit.hookimpl
-def healthkit_describe_check(options: Options) -> healthkit.Kind:
+def healthkit_describe_check(options: Options) -> Kind:
     descriptors = options.descriptors()
-    return healthkit.Kind(failed=net.SERVICE_FAILED, descriptors=descriptors, series=series.tcp)
+    return Kind(failed=net.SERVICE_FAILED, descriptors=descriptors, series=series.tcp)
 
 
 @healthkit.hookimpl
-async def healthkit_run_check(
-    check: healthkit.Check, options: Options, context: healthkit.Context
-) -> Gathered:
+async def healthkit_run_check(check: Check, options: Options, context: Context) -> Gathered:
     endpoint = options.endpoint()
     context.note(f"connect to {endpoint}{' with TLS' if options.tls else ''}")
     return await options.gather(lambda at: _ask(endpoint, at, check, options, context), context)
 
 
 async def _ask(
-    endpoint: Endpoint,
-    address: str | None,
-    check: healthkit.Check,
-    options: Options,
-    context: healthkit.Context,
-) -> healthkit.Output:
+    endpoint: Endpoint, address: str | None, check: Check, options: Options, context: Context
+) -> Output:
     tls = options.tls_settings()
     async with net.connect(
         context,
@@ -79,7 +73,7 @@ async def _ask(
             await stream.send(options.send)
         dialogue = Dialogue(stream, context)
         missed = await dialogue.run(options.steps, tls)
-        output = healthkit.Output(dialogue.received())
+        output = Output(dialogue.received())
         if has_rules(check) and not missed:
             output = await listen(_chunks(stream), output, stream.peer, check, context)
     chain = Chain(stream.certificates, context.now)
@@ -94,8 +88,8 @@ async def _chunks(stream: net.Stream) -> AsyncIterator[bytes]:
 
 @healthkit.hookimpl
 async def healthkit_validate_output(
-    check: healthkit.Check, options: Options, output: healthkit.Output
-) -> healthkit.Verdict | None:
+    check: Check, options: Options, output: Output
+) -> Verdict | None:
     details: _Details | None = output.details
     if details is None:
         return None
@@ -104,14 +98,12 @@ async def healthkit_validate_output(
     if warning := details.chain.warning(options.expiry_warning):
         return warning
     done = "every step passed with" if options.steps else "connected to"
-    return None if check.ok_if else healthkit.Verdict("passed", f"{done} {details.peer}")
+    return None if check.ok_if else Verdict("passed", f"{done} {details.peer}")
 
 
-def _verdict_on_a_miss(
-    missed: str, check: healthkit.Check, output: healthkit.Output
-) -> healthkit.Verdict:
-    last = healthkit.Output(output.stdout.strip().rpartition("\n")[2])
+def _verdict_on_a_miss(missed: str, check: Check, output: Output) -> Verdict:
+    last = Output(output.stdout.strip().rpartition("\n")[2])
     notice = healthkit.recognise(check, last)
     is_about_us = notice and notice.reason in ("logged_out", "rate_limited")
     reason = notice.reason if notice and is_about_us else "unexpected_output"
-    return healthkit.Verdict(reason, f'{missed}; the last line was "{healthkit.quote(last)}"')
+    return Verdict(reason, f'{missed}; the last line was "{healthkit.quote(last)}"')

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from yarl import URL
 
 import healthkit
-from healthkit import net
+from healthkit import Check, Context, Fault, Kind, Output, Secret, Verdict, net
 from healthkit_plugins.network.drivers import require_driver
 from healthkit_plugins.network.expiry import Chain
 from healthkit_plugins.network.headers import CONTROL, has_credential, header_problems
@@ -29,11 +29,11 @@ _LONGEST_REFUSAL = 64 << 10
 
 @dataclass
 class Options:
-    url: healthkit.Secret
+    url: Secret
     """`ws://` or `wss://`. A user and password in it are sent as Basic auth."""
-    headers: dict[str, healthkit.Secret] = field(default_factory=dict)
+    headers: dict[str, Secret] = field(default_factory=dict)
     """Headers to send, such as `Authorization`, `Origin` or `Sec-WebSocket-Protocol`."""
-    send: healthkit.Secret | None = None
+    send: Secret | None = None
     """A text message to send once connected."""
     ca_file: Path | None = None
     """PEM certificates to trust instead of the system's."""
@@ -46,20 +46,16 @@ class Options:
 
 
 @healthkit.hookimpl
-def healthkit_describe_check() -> healthkit.Kind:
-    return healthkit.Kind(failed=net.SERVICE_FAILED, descriptors=1)
+def healthkit_describe_check() -> Kind:
+    return Kind(failed=net.SERVICE_FAILED, descriptors=1)
 
 
 @healthkit.hookimpl
-async def healthkit_run_check(
-    check: healthkit.Check, options: Options, context: healthkit.Context
-) -> healthkit.Output:
+async def healthkit_run_check(check: Check, options: Options, context: Context) -> Output:
     url = net.read_url(options.url, schemes=_SCHEMES)
     headers = revealed(options.headers)
     if not (text := "".join(headers.values())).isascii() or CONTROL.search(text):
-        raise healthkit.Fault(
-            "local_error", "a WebSocket's headers can contain only printable ASCII"
-        )
+        raise Fault("local_error", "a WebSocket's headers can contain only printable ASCII")
     context.note(f"connect to {options.url.reveal()}")
     tls = net.Tls(options.ca_file) if url.scheme == "wss" else None
     async with net.connect(context, url.raw_host or "", url.port or 0, tls=tls) as stream:
@@ -67,7 +63,7 @@ async def healthkit_run_check(
         await socket.upgrade(credential=has_credential(url, options.headers))
         if options.send:
             await socket.send(options.send.reveal())
-        output = healthkit.Output(measurements=Chain(stream.certificates).measurements())
+        output = Output(measurements=Chain(stream.certificates).measurements())
         if has_rules(check):
             messages = socket.messages()
             output = await listen(messages, output, stream.peer, check, context, socket.for_rules)
@@ -78,9 +74,7 @@ async def healthkit_run_check(
 class _WebSocket:
     """The protocol of the `websockets` library, on a stream of healthkit's."""
 
-    def __init__(
-        self, stream: net.Stream, url: URL, headers: dict[str, str], check: healthkit.Check
-    ):
+    def __init__(self, stream: net.Stream, url: URL, headers: dict[str, str], check: Check):
         from websockets.client import ClientProtocol
         from websockets.uri import parse_uri
 
@@ -96,7 +90,7 @@ class _WebSocket:
         self._events: deque[Any] = deque()
         self._messages: list[str] = []
         self._first_bytes = b""
-        self._login: healthkit.Secret | None = None
+        self._login: Secret | None = None
 
     async def upgrade(self, *, credential: bool) -> None:
         request, peer = self._protocol.connect(), self._stream.peer
@@ -104,34 +98,34 @@ class _WebSocket:
             if name in request.headers:
                 del request.headers[name]
             request.headers[name] = text
-        self._login = healthkit.Secret(request.headers.get("Authorization", ""))  # masks it
+        self._login = Secret(request.headers.get("Authorization", ""))  # masks it
         self._protocol.send_request(request)
         is_open = True
         while is_open and not (self._events or self._protocol.handshake_exc):
             is_open = await self._exchange()
         if not self._first_bytes:
-            raise healthkit.Fault("unreachable", f"{peer} hung up without an answer")
+            raise Fault("unreachable", f"{peer} hung up without an answer")
         response = self._events.popleft() if self._events else None
         if self._protocol.handshake_exc or response is None:
             raise self._refusal(self._answer_in(response), credential)
 
-    def _answer_in(self, response: "Response | None") -> healthkit.Output:
+    def _answer_in(self, response: "Response | None") -> Output:
         if response is None:  # the library reads neither HTTP/1.0 nor a sloppy header
             return _read_leniently(self._first_bytes.decode(errors="replace"))
         headers = {name.lower(): text for name, text in response.headers.raw_items()}
         text = bytes(response.body or b"").decode(errors="replace")
-        return healthkit.Output(text, status=response.status_code, headers=headers)
+        return Output(text, status=response.status_code, headers=headers)
 
-    def _refusal(self, answer: healthkit.Output, credential: bool) -> healthkit.Fault:
+    def _refusal(self, answer: Output, credential: bool) -> Fault:
         peer = self._stream.peer
         if answer.status in (None, 101):
             problem = f"the answer from {peer} is no valid upgrade: {self._protocol.handshake_exc}"
-            return healthkit.Fault("unexpected_output", problem)
+            return Fault("unexpected_output", problem)
         if redirects_to_login(self._url, self._url, answer.headers.get("location", "")):
-            return healthkit.Fault("logged_out", f"{peer} redirects to a login page")
+            return Fault("logged_out", f"{peer} redirects to a login page")
         if verdict := net.judge_status(answer, peer=peer, credential=credential):
-            return healthkit.Fault(verdict.reason, verdict.message, retry_after=verdict.retry_after)
-        return healthkit.Fault("bad_status", f"HTTP {answer.status} from {peer}, and no upgrade")
+            return Fault(verdict.reason, verdict.message, retry_after=verdict.retry_after)
+        return Fault("bad_status", f"HTTP {answer.status} from {peer}, and no upgrade")
 
     async def send(self, text: str) -> None:
         if self._is_open():
@@ -157,9 +151,9 @@ class _WebSocket:
             # 1008 is a broken policy, and 4001, 4003, 4401 and 4403 are what applications use.
             refused = close.code in (1008, 3000, 3003, 4001, 4003, 4401, 4403)
             reason = "logged_out" if refused else "unexpected_output"
-            raise healthkit.Fault(reason, f"{self._stream.peer} closed with {close}")
+            raise Fault(reason, f"{self._stream.peer} closed with {close}")
 
-    def for_rules(self, whole: healthkit.Output) -> healthkit.Output:
+    def for_rules(self, whole: Output) -> Output:
         """The message that decides, for rules such as `json` and `equals`. Others read them all."""
         check = self._check
         alone = [dataclasses.replace(whole, stdout=text) for text in self._messages]
@@ -192,23 +186,21 @@ class _WebSocket:
             await self._stream.send(data)
 
 
-def _holds_only_alone(rules: healthkit.Rules, message: healthkit.Output) -> bool:
+def _holds_only_alone(rules: healthkit.Rules, message: Output) -> bool:
     """A rule that takes no further text is about one message. Any other may forbid a word."""
     twice = dataclasses.replace(message, stdout=f"{message.stdout}\n{message.stdout}")
     return rules.holds(message) and not rules.holds(twice)
 
 
-def _read_leniently(answer: str) -> healthkit.Output:
+def _read_leniently(answer: str) -> Output:
     head, _, body = answer.replace("\r\n", "\n").partition("\n\n")
     found = re.match(r"HTTP/1\.\d +(\d{3})", head)
     headers = {name.lower(): text for name, text in re.findall(r"\n([\w-]+) *: *(.*)", head)}
-    return healthkit.Output(body, status=int(found[1]) if found else None, headers=headers)
+    return Output(body, status=int(found[1]) if found else None, headers=headers)
 
 
 @healthkit.hookimpl
-async def healthkit_validate_output(
-    check: healthkit.Check, output: healthkit.Output
-) -> healthkit.Verdict | None:
+async def healthkit_validate_output(check: Check, output: Output) -> Verdict | None:
     if check.ok_if or not output.details:
         return None
-    return healthkit.Verdict("passed", f"{output.details} upgraded to a WebSocket")
+    return Verdict("passed", f"{output.details} upgraded to a WebSocket")

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import healthkit
-from healthkit import Check, Context, Output, Verdict
+from healthkit import Check, Context, Output, Secret, Verdict
 from healthkit_plugins.clis.preset import Ping, Preset
 from healthkit_plugins.clis.reading import Printed, cause, unexplained
 from healthkit_plugins.clis.scratch import fresh_folder
@@ -36,7 +36,7 @@ async def ask(
     *,
     executable: str | None,
     args: list[str],
-    env: Mapping[str, healthkit.Secret],
+    env: Mapping[str, Secret],
     model: str | None,
     prompt: str | None = None,
     system: str | None = None,
@@ -58,7 +58,7 @@ async def ask(
 
 
 async def ask_command(
-    command: healthkit.Command, check: Check, context: Context, env: Mapping[str, healthkit.Secret]
+    command: healthkit.Command, check: Check, context: Context, env: Mapping[str, Secret]
 ) -> Output:
     """Run a user's own command, whose stdout is the reply."""
     with fresh_folder({}) as fresh:
@@ -93,7 +93,7 @@ async def _run(
     command: healthkit.Command,
     check: Check,
     context: Context,
-    env: Mapping[str, str | healthkit.Secret | None],
+    env: Mapping[str, str | Secret | None],
     fresh: Path,
 ) -> Output:
     assert preset.ping

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from datetime import UTC
 
 import healthkit
+from healthkit import Check, Context, Output, Secret, Verdict
 from healthkit_plugins.clis.preset import Login, Preset
 from healthkit_plugins.clis.reading import Printed, cause, first_case, unexplained
 from healthkit_plugins.clis.scratch import fresh_folder
@@ -15,13 +16,13 @@ _NO_WAY_THROUGH = ("unreachable", "local_error", "server_error", "rate_limited")
 
 async def who_am_i(
     preset: Preset,
-    context: healthkit.Context,
+    context: Context,
     *,
     executable: str | None,
     args: list[str],
-    env: Mapping[str, healthkit.Secret],
+    env: Mapping[str, Secret],
     with_expiry: bool,
-) -> healthkit.Output:
+) -> Output:
     """The CLI's output, without its token."""
     login, program = preset.login, executable or preset.name
     assert login
@@ -43,16 +44,14 @@ async def who_am_i(
     return dataclasses.replace(shown, measurements=measured, details=set_aside)
 
 
-def why_no_login(
-    preset: Preset, check: healthkit.Check, output: healthkit.Output
-) -> healthkit.Verdict | None:
+def why_no_login(preset: Preset, check: Check, output: Output) -> Verdict | None:
     """None if the output proves a login."""
     assert preset.login
     if accounts(preset.login, output):
         return first_case(preset.login.unless, output, "")
     printed = Printed(output)
     # Stdout was set aside for the token that it might hold. A mere notice has none.
-    set_aside = healthkit.Output(output.details or "")
+    set_aside = Output(output.details or "")
     return (
         cause(preset, printed, check)
         or healthkit.recognise(check, set_aside, only=True)
@@ -61,10 +60,7 @@ def why_no_login(
 
 
 async def accounts_behind_ping(
-    preset: Preset,
-    context: healthkit.Context,
-    executable: str | None,
-    env: Mapping[str, healthkit.Secret],
+    preset: Preset, context: Context, executable: str | None, env: Mapping[str, Secret]
 ) -> list[str]:
     """Whose login an LLM CLI has stored. None is named for an API key."""
     assert preset.ping
@@ -73,12 +69,12 @@ async def accounts_behind_ping(
     return Printed(output).texts(preset.ping.account)
 
 
-def accounts(login: Login, output: healthkit.Output) -> list[str]:
+def accounts(login: Login, output: Output) -> list[str]:
     """The names under which the server knows the login; the first is the one to show."""
     return [] if output.exit_code else Printed(output).texts(login.account)
 
 
-def _without_token(login: Login, output: healthkit.Output) -> healthkit.Output:
+def _without_token(login: Login, output: Output) -> Output:
     if not login.token:
         return output
     tokens = Printed(output).texts(login.token)

@@ -11,6 +11,7 @@ import msgspec
 import tomli
 
 import healthkit
+from healthkit import Output
 
 _FOLDER = Path(__file__).with_name("presets")
 
@@ -39,7 +40,7 @@ class Case(_Table, frozen=True, kw_only=True):
     fallback: bool = False
     """Try it only after the notices that all tools share."""
 
-    def holds(self, output: healthkit.Output) -> bool:
+    def holds(self, output: Output) -> bool:
         return healthkit.Rules(self.when).holds(output)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import healthkit
+from healthkit import Check, Output, State, Verdict
 from healthkit_plugins.clis.preset import Case, Field, Preset
 
 _STARTS_LIKE_JSON = re.compile(r'^[{\["]', re.MULTILINE)
@@ -18,7 +19,7 @@ _MOST_FALSE_STARTS = 50
 class Printed:
     """One run's output, from which fields are picked."""
 
-    def __init__(self, output: healthkit.Output):
+    def __init__(self, output: Output):
         self.output = output
 
     @functools.cached_property
@@ -64,7 +65,7 @@ def _json_values(text: str) -> Iterator[Any]:
             yield value
 
 
-def cause(preset: Preset, printed: Printed, check: healthkit.Check) -> healthkit.Verdict | None:
+def cause(preset: Preset, printed: Printed, check: Check) -> Verdict | None:
     """Why there is no answer, if the output says: a help dump, the preset's cases, a notice."""
     general = healthkit.recognise(check, _without_noise(printed.output, preset.noise))
     said = "\n".join(printed.texts(preset.error))
@@ -76,21 +77,21 @@ def cause(preset: Preset, printed: Printed, check: healthkit.Check) -> healthkit
     output = dataclasses.replace(printed.output, status=status if 400 <= status < 600 else None)
     if said:
         said += f" (HTTP {status})" if output.status else ""
-        as_an_error = healthkit.Output(stderr=f"error: {' '.join(said.split())}", exit_code=1)
+        as_an_error = Output(stderr=f"error: {' '.join(said.split())}", exit_code=1)
         general = healthkit.recognise(check, as_an_error)
-        general = general and healthkit.Verdict(general.reason, said)
+        general = general and Verdict(general.reason, said)
     cases = [case for case in preset.errors if not (general and case.fallback)]
     verdict = first_case(cases, output, said or healthkit.quote(output)) or general
     if verdict and verdict.reason == "logged_out":
-        return healthkit.Verdict("logged_out", f"{preset.how_to_log_in}: {verdict.message}")
+        return Verdict("logged_out", f"{preset.how_to_log_in}: {verdict.message}")
     return verdict
 
 
-def _is_users_own(notice: healthkit.Verdict, check: healthkit.Check) -> bool:
+def _is_users_own(notice: Verdict, check: Check) -> bool:
     return any(each.found_in(notice.message) for each in check.notices.get(notice.reason, ()))
 
 
-def _without_noise(output: healthkit.Output, noise: str | None) -> healthkit.Output:
+def _without_noise(output: Output, noise: str | None) -> Output:
     if not noise:
         return output
     pattern = healthkit.Pattern(noise)
@@ -98,13 +99,13 @@ def _without_noise(output: healthkit.Output, noise: str | None) -> healthkit.Out
     return dataclasses.replace(output, stderr="\n".join(kept))
 
 
-def first_case(cases: list[Case], output: healthkit.Output, said: str) -> healthkit.Verdict | None:
+def first_case(cases: list[Case], output: Output, said: str) -> Verdict | None:
     case = next((case for case in cases if case.holds(output)), None)
-    return healthkit.Verdict(case.reason, case.message or said) if case else None
+    return Verdict(case.reason, case.message or said) if case else None
 
 
-def unexplained(what: str, printed: Printed, error: Field | None) -> healthkit.Verdict:
+def unexplained(what: str, printed: Printed, error: Field | None) -> Verdict:
     """For a run with neither an answer nor a known cause: it is evidence of nothing."""
     said = " ".join(printed.texts(error)) or healthkit.quote(printed.output)
     message = f"{what} (exit {printed.output.exit_code}): {said or 'no output'}"
-    return healthkit.Verdict("unexpected_output", message, healthkit.State.COULD_NOT_RUN)
+    return Verdict("unexpected_output", message, State.COULD_NOT_RUN)

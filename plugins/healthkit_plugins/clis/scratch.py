@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-import healthkit
+from healthkit import Fault
 
 _REUSED_NAMES = 64
 
@@ -26,7 +26,7 @@ def fresh_folder(files: Mapping[str, str]) -> Iterator[Path]:
                 (fresh / name).write_text(text, encoding="utf-8")
             yield fresh
     except OSError as error:
-        raise healthkit.Fault("local_error", f"cannot use a temporary folder: {error}") from None
+        raise Fault("local_error", f"cannot use a temporary folder: {error}") from None
 
 
 def _claim() -> Path:

@@ -5,21 +5,20 @@ import contextlib
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-import healthkit
-from healthkit import net
+from healthkit import Context, Fault, Output, net
 from healthkit_plugins.network.deadlines import last_moment
 from healthkit_plugins.network.hosts import IpVersion
 
-Gathered = healthkit.Output | dict[str, healthkit.Output | healthkit.Fault]
+Gathered = Output | dict[str, Output | Fault]
 DESCRIPTORS = 8
 """What a run is taken to need: a name seldom has more addresses."""
 
 
 async def ask_each_address(
-    ask: Callable[[str], Coroutine[Any, Any, healthkit.Output]],
+    ask: Callable[[str], Coroutine[Any, Any, Output]],
     host: str,
     ip_version: IpVersion | None,
-    context: healthkit.Context,
+    context: Context,
 ) -> Gathered:
     """What each address answered, all asked at once. The core judges each, and takes the worst."""
     addresses = await net.lookup(context, host, ip_version)
@@ -34,10 +33,10 @@ async def ask_each_address(
     return {address: _outcome(task) for address, task in tasks.items()}
 
 
-def _outcome(task: asyncio.Task[healthkit.Output]) -> healthkit.Output | healthkit.Fault:
+def _outcome(task: asyncio.Task[Output]) -> Output | Fault:
     if task.cancelled():
-        return healthkit.Fault("timeout", "no complete response within timeout")
+        return Fault("timeout", "no complete response within timeout")
     try:
         return task.result()
-    except healthkit.Fault as fault:
+    except Fault as fault:
         return fault

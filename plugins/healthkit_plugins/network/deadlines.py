@@ -2,16 +2,16 @@
 
 import asyncio
 
-import healthkit
+from healthkit import Context
 
 
-def cutoff(context: healthkit.Context) -> float:
+def cutoff(context: Context) -> float:
     """A moment before the attempt is cancelled."""
     left = context.seconds_left
     return asyncio.get_running_loop().time() + left - min(left / 10, 0.5)
 
 
-def last_moment(context: healthkit.Context) -> float:
+def last_moment(context: Context) -> float:
     """After `cutoff`, so that a lookup or a connect that hangs has named its own cause by then."""
     left = context.seconds_left
     return asyncio.get_running_loop().time() + left - min(left / 20, 0.25)

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass
 
 import healthkit
-from healthkit import net
+from healthkit import Context, Fault, Secret, net
 from healthkit_plugins.network.deadlines import cutoff
 
 _PROMPT_PAUSE = 0.25
@@ -14,7 +14,7 @@ _PROMPT_PAUSE = 0.25
 class Step:
     expect: healthkit.Pattern | None = None
     """Read lines until one matches this."""
-    send: healthkit.Secret | None = None
+    send: Secret | None = None
     """Send this as UTF-8, with its line ending. A value from `env` or `file` gets CRLF, unless the
     next step also sends."""
     starttls: bool = False
@@ -26,7 +26,7 @@ class Step:
 
 
 class Dialogue:
-    def __init__(self, stream: net.Stream, context: healthkit.Context):
+    def __init__(self, stream: net.Stream, context: Context):
         self._stream, self._context = stream, context
         self._received = bytearray()
         self._position = 0
@@ -65,7 +65,7 @@ class Dialogue:
             except TimeoutError:
                 if len(self._received) == start:
                     silent = f"step {number}: {self._stream.peer} did not answer"
-                    raise healthkit.Fault("timeout", silent) from None
+                    raise Fault("timeout", silent) from None
                 data = b""
             if not data:
                 self._position = len(self._received)
@@ -76,13 +76,13 @@ class Dialogue:
     async def _read(self, *, has_answered: bool, number: int) -> bytes:
         try:
             data = await self._stream.read()
-        except healthkit.Fault as fault:
+        except Fault as fault:
             if has_answered and fault.reason == "unreachable":  # what came before a reset counts
                 return b""
-            raise healthkit.Fault(fault.reason, f"step {number}: {fault.message}") from None
+            raise Fault(fault.reason, f"step {number}: {fault.message}") from None
         if not (data or has_answered):
             hung_up = f"step {number}: {self._stream.peer} hung up without an answer"
-            raise healthkit.Fault("unexpected_output", hung_up)
+            raise Fault("unexpected_output", hung_up)
         return data
 
     def _skip_to(self, pattern: healthkit.Pattern) -> bool:
@@ -102,4 +102,4 @@ def _sends_first(step: Step) -> bool:
 
 
 def _text(line: bytearray) -> str:
-    return healthkit.Context.clean(line.decode(errors="replace"))
+    return Context.clean(line.decode(errors="replace"))

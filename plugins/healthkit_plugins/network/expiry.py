@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import healthkit
-from healthkit import net
+from healthkit import Verdict, net
 
 _LONGEST_DEFAULT = 14 * 86400
 # Automatic renewal is due when a third of a certificate's life is left.
@@ -31,7 +31,7 @@ class Chain(NamedTuple):
     def first_expiry(self) -> str:
         return self._described(min(self.certificates, key=lambda each: each.not_after))
 
-    def warning(self, within: healthkit.Duration | None) -> healthkit.Verdict | None:
+    def warning(self, within: healthkit.Duration | None) -> Verdict | None:
         """`within` is the check's `expiry_warning`: None for the default, and 0 for no warning."""
         if within is not None and not within:
             return None
@@ -44,7 +44,7 @@ class Chain(NamedTuple):
             return None
         first = self._described(min(ending, key=lambda each: each.not_after))
         setting = f" (expiry_warning is {within})" if within else ""
-        return healthkit.Verdict("expiring", f"{first}; renew it{setting}")
+        return Verdict("expiring", f"{first}; renew it{setting}")
 
     def _described(self, certificate: net.Certificate) -> str:
         number = self.certificates.index(certificate) + 1

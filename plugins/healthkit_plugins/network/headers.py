@@ -5,15 +5,14 @@ from collections.abc import Iterator, Mapping
 
 from yarl import URL
 
-import healthkit
-from healthkit import net
+from healthkit import Secret, net
 
 TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
 def header_problems(
-    headers: Mapping[str, healthkit.Secret], bearer_token: healthkit.Secret | None = None
+    headers: Mapping[str, Secret], bearer_token: Secret | None = None
 ) -> Iterator[str]:
     if bearer_token and CONTROL.search(bearer_token.literal or ""):
         yield "bearer_token contains a line break or another control character"
@@ -24,7 +23,7 @@ def header_problems(
             yield f"headers.{name} contains a line break or another control character"
 
 
-def has_credential(url: URL, headers: Mapping[str, healthkit.Secret]) -> bool:
+def has_credential(url: URL, headers: Mapping[str, Secret]) -> bool:
     """Whether a request holds anything that a 401 or 403 may be about."""
     names = [*headers, *(url.query if url.raw_query_string else ())]
     return (

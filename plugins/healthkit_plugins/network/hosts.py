@@ -4,8 +4,7 @@ import ipaddress
 import socket
 from typing import Any, Literal, NamedTuple
 
-import healthkit
-from healthkit import net
+from healthkit import Fault, Secret, net
 
 IpVersion = Literal[4, 6]
 
@@ -44,18 +43,16 @@ def is_host(text: str) -> bool:
     return not any(sign in text for sign in "/?#@")
 
 
-def reveal_endpoint(
-    host: healthkit.Secret, port: int | None, default: int | None = None
-) -> Endpoint:
+def reveal_endpoint(host: Secret, port: int | None, default: int | None = None) -> Endpoint:
     """The endpoint for one run. What comes from the environment or a file is checked only now."""
     try:
         return read_endpoint("host", host.reveal(), port, default)
     except ValueError as error:
-        raise healthkit.Fault("local_error", str(error)) from None
+        raise Fault("local_error", str(error)) from None
 
 
 def validate_endpoint(
-    host: healthkit.Secret, port: int | None, default: int | None, ip_version: IpVersion | None
+    host: Secret, port: int | None, default: int | None, ip_version: IpVersion | None
 ) -> None:
     """Raise a ValueError for what can be seen to be wrong when the configuration loads."""
     if host.literal is None:

@@ -5,7 +5,7 @@ import contextlib
 import dataclasses
 from collections.abc import AsyncIterator, Callable
 
-import healthkit
+from healthkit import Check, Context, Fault, Output
 from healthkit_plugins.network.deadlines import cutoff
 
 # Many servers never close, so a pause has to mark the end of an answer. It is longer where
@@ -14,18 +14,18 @@ _SHORT_PAUSE, _LONG_PAUSE = 0.25, 1.0
 _BROKEN_OFF = ("unreachable", "incomplete_reply")
 
 
-def has_rules(check: healthkit.Check) -> bool:
+def has_rules(check: Check) -> bool:
     return bool(check.ok_if or check.degraded_if or check.failed_if or check.measure)
 
 
 async def listen(
     chunks: AsyncIterator[bytes],
-    before: healthkit.Output,
+    before: Output,
     peer: str,
-    check: healthkit.Check,
-    context: healthkit.Context,
-    for_rules: Callable[[healthkit.Output], healthkit.Output] = lambda output: output,
-) -> healthkit.Output:
+    check: Check,
+    context: Context,
+    for_rules: Callable[[Output], Output] = lambda output: output,
+) -> Output:
     """Read until the server closes, or pauses after an answer that the rules can judge.
 
     Returns `before` with what was read added to its text, passed through `for_rules`.
@@ -52,21 +52,21 @@ async def listen(
     if answer.fault and not (answer.received and answer.fault.reason in _BROKEN_OFF):
         raise answer.fault
     if not answer.received and answer.ended:
-        raise healthkit.Fault("unexpected_output", f"{peer} hung up without an answer")
+        raise Fault("unexpected_output", f"{peer} hung up without an answer")
     if not answer.received:
-        raise healthkit.Fault("timeout", f"{peer} took the connection, but did not answer")
+        raise Fault("timeout", f"{peer} took the connection, but did not answer")
     if needs_whole_answer and not answer.ended and _passes(output, check):
-        raise healthkit.Fault("timeout", f"the answer from {peer} did not end in {check.timeout}")
+        raise Fault("timeout", f"the answer from {peer} did not end in {check.timeout}")
     return output
 
 
 class _Answer:
     """A task reads, since an iterator does not survive being cancelled at each pause."""
 
-    def __init__(self, chunks: AsyncIterator[bytes], before: healthkit.Output):
+    def __init__(self, chunks: AsyncIterator[bytes], before: Output):
         self.received = bytearray(before.stdout.encode())
         self.ended = False
-        self.fault: healthkit.Fault | None = None
+        self.fault: Fault | None = None
         self._before, self._changed = before, asyncio.Event()
         self._reading = asyncio.create_task(self._read(chunks))
 
@@ -75,7 +75,7 @@ class _Answer:
             async for chunk in chunks:
                 self.received += chunk
                 self._changed.set()
-        except healthkit.Fault as fault:
+        except Fault as fault:
             self.fault = fault
         self.ended = True
         self._changed.set()
@@ -95,16 +95,16 @@ class _Answer:
         else:
             self._reading.result()  # an error that is no Fault must not pass for an answer
 
-    def output(self) -> healthkit.Output:
-        text = healthkit.Context.clean(self.received.decode("utf-8-sig", "replace"))
+    def output(self) -> Output:
+        text = Context.clean(self.received.decode("utf-8-sig", "replace"))
         return dataclasses.replace(self._before, stdout=text)
 
 
-def _can_be_judged(output: healthkit.Output, check: healthkit.Check) -> bool:
+def _can_be_judged(output: Output, check: Check) -> bool:
     return (
         _passes(output, check) or check.failed_if.holds(output) or check.degraded_if.holds(output)
     )
 
 
-def _passes(output: healthkit.Output, check: healthkit.Check) -> bool:
+def _passes(output: Output, check: Check) -> bool:
     return (not check.ok_if or check.ok_if.holds(output)) and not check.failed_if.holds(output)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import healthkit
-from healthkit import net
+from healthkit import Context, Output, Secret, net
 from healthkit_plugins.network.addresses import DESCRIPTORS, Gathered, ask_each_address
 from healthkit_plugins.network.hosts import (
     Endpoint,
@@ -19,7 +19,7 @@ from healthkit_plugins.network.hosts import (
 
 @dataclass
 class HostOptions:
-    host: healthkit.Secret
+    host: Secret
     """A host name or IP address, with an optional `:port`."""
     port: int | None = None
     """Required, unless `host` has one."""
@@ -55,9 +55,7 @@ class HostOptions:
         return DESCRIPTORS if self.all_addresses else 1
 
     async def gather(
-        self,
-        ask: Callable[[str | None], Coroutine[Any, Any, healthkit.Output]],
-        context: healthkit.Context,
+        self, ask: Callable[[str | None], Coroutine[Any, Any, Output]], context: Context
     ) -> Gathered:
         """`ask` gets an address, or None for whichever answers first."""
         if not self.all_addresses:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import healthkit
+from healthkit import Context, Fault, Secret
 
 FOR_PEOPLE = True
 _TYPES = {"failed": "failure", "ok": "success", "recovered": "success", "test": "info"}
@@ -18,7 +19,7 @@ _MOST_REMEMBERED = 1000
 
 @dataclass
 class Options:
-    url: healthkit.Secret
+    url: Secret
     """An Apprise URL, such as `tgram://TOKEN/CHAT`, or several with commas between them."""
     reached: list[str] = field(default_factory=list, init=False, repr=False)
 
@@ -34,12 +35,12 @@ class Options:
 
 @healthkit.hookimpl
 async def healthkit_send_message(
-    options: Options, message: healthkit.Message, context: healthkit.Context
+    options: Options, message: healthkit.Message, context: Context
 ) -> None:
     """Each service gets a message once, however often another has to be tried again."""
     services = await asyncio.to_thread(_services, options.url)
     if len(services) > 1 and not options.reached:
-        with contextlib.suppress(healthkit.Fault):
+        with contextlib.suppress(Fault):
             options.reached = await context.recall(_KEY) or []
 
     async def send(number: int, service: Any) -> bool:
@@ -50,7 +51,7 @@ async def healthkit_send_message(
         delivered = await asyncio.to_thread(_send, service, message)
         if delivered and len(services) > 1:
             options.reached = [*options.reached, mark][-_MOST_REMEMBERED:]
-            with contextlib.suppress(healthkit.Fault):
+            with contextlib.suppress(Fault):
                 await context.remember(_KEY, options.reached)
         return delivered
 
@@ -62,7 +63,7 @@ async def healthkit_send_message(
         raise healthkit.Undelivered(cause, lost=True)
 
 
-def _services(url: healthkit.Secret) -> list[Any]:
+def _services(url: Secret) -> list[Any]:
     import apprise
 
     services = apprise.Apprise()

@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import healthkit
+from healthkit import Context, Secret
 
 
 @dataclass
 class Options:
     command: healthkit.Command
     """A list of program and arguments, or a string for `sh -c`. Exit 0 means delivered."""
-    env: dict[str, healthkit.Secret] = field(default_factory=dict)
+    env: dict[str, Secret] = field(default_factory=dict)
     """Extra environment variables."""
     cwd: Path | None = None
     """The working directory. By default, the configuration's."""
@@ -19,7 +20,7 @@ class Options:
 
 @healthkit.hookimpl
 async def healthkit_send_message(
-    options: Options, message: healthkit.Message, context: healthkit.Context
+    options: Options, message: healthkit.Message, context: Context
 ) -> None:
     line = json.dumps(message.as_dict()) + "\n"
     output = await context.run(

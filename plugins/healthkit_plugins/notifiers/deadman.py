@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import healthkit
-from healthkit import net
+from healthkit import Context, Secret, net
 from healthkit_plugins.notifiers.posting import HttpOptions, post
 
 DEAD_MAN = True
@@ -11,13 +11,13 @@ DEAD_MAN = True
 
 @dataclass
 class Options(HttpOptions):
-    url: healthkit.Secret
+    url: Secret
     """The ping URL of the outside service."""
 
 
 @healthkit.hookimpl
 async def healthkit_send_message(
-    options: Options, message: healthkit.Message, context: healthkit.Context
+    options: Options, message: healthkit.Message, context: Context
 ) -> None:
     url = net.read_url(options.url)
     if message.event == "fail":

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from yarl import URL
 
 import healthkit
-from healthkit import net
+from healthkit import Context, Secret, net
 from healthkit_plugins.notifiers.lengths import fitted
 from healthkit_plugins.notifiers.posting import HttpOptions, Response, post
 
@@ -20,14 +20,14 @@ _NO_LINK_PREVIEWS = 4
 
 @dataclass
 class Options(HttpOptions):
-    url: healthkit.Secret
+    url: Secret
     """The webhook's URL. Add `?thread_id=ID` to post in a thread."""
     gone: URL | None = field(default=None, init=False, repr=False)
 
 
 @healthkit.hookimpl
 async def healthkit_send_message(
-    options: Options, message: healthkit.Message, context: healthkit.Context
+    options: Options, message: healthkit.Message, context: Context
 ) -> None:
     url = net.read_url(options.url)
     # Without `wait`, Discord reports no error for a message that it did not save.

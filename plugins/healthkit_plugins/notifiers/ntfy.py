@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from yarl import URL
 
 import healthkit
-from healthkit import net
+from healthkit import Context, Secret, State, net
 from healthkit_plugins.notifiers.lengths import fitted
 from healthkit_plugins.notifiers.posting import HttpOptions, post
 from healthkit_plugins.options import bearer
@@ -19,9 +19,9 @@ _USUAL, _HIGH = 3, 4
 
 @dataclass
 class Options(HttpOptions):
-    url: healthkit.Secret
+    url: Secret
     """The topic's URL, such as `https://ntfy.sh/TOPIC`. It can hold a user and a password."""
-    token: healthkit.Secret | None = None
+    token: Secret | None = None
     """An access token."""
 
     def __post_init__(self) -> None:
@@ -32,7 +32,7 @@ class Options(HttpOptions):
 
 @healthkit.hookimpl
 async def healthkit_send_message(
-    options: Options, message: healthkit.Message, context: healthkit.Context
+    options: Options, message: healthkit.Message, context: Context
 ) -> None:
     try:
         url = _read_url(options.url)
@@ -53,11 +53,11 @@ async def healthkit_send_message(
 
 def _is_urgent(message: healthkit.Message) -> bool:
     if message.event == "reminder":
-        return message.result.state is healthkit.State.FAILED
+        return message.result.state is State.FAILED
     return message.event in ("failed", "notice") and not message.resolved
 
 
-def _read_url(secret: healthkit.Secret) -> URL:
+def _read_url(secret: Secret) -> URL:
     url = net.read_url(secret)
     if not re.search(r"/[\w-]{1,64}/*\Z", url.raw_path, re.ASCII):
         raise ValueError("url must end with the topic: up to 64 letters, digits, - and _")

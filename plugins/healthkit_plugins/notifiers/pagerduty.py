@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import healthkit
-from healthkit import State, net
+from healthkit import Context, Secret, State, net
 from healthkit_plugins.notifiers.posting import HttpOptions, post
 
 TRACKS_INCIDENTS = True
@@ -17,17 +17,15 @@ _LONGEST_KEY = 255
 
 @dataclass(kw_only=True)
 class Options(HttpOptions):
-    routing_key: healthkit.Secret
+    routing_key: Secret
     """The integration key of a service."""
-    url: healthkit.Secret = field(
-        default_factory=lambda: healthkit.Secret(_EVENTS_API, public=True)
-    )
+    url: Secret = field(default_factory=lambda: Secret(_EVENTS_API, public=True))
     """By default `https://events.pagerduty.com/v2/enqueue`."""
 
 
 @healthkit.hookimpl
 async def healthkit_send_message(
-    options: Options, message: healthkit.Message, context: healthkit.Context
+    options: Options, message: healthkit.Message, context: Context
 ) -> None:
     trigger: dict[str, Any] = {"event_action": "trigger", "payload": _payload(message)}
     resolve: dict[str, Any] = {"event_action": "resolve"}

@@ -11,7 +11,7 @@ from typing import Any
 from yarl import URL
 
 import healthkit
-from healthkit import net
+from healthkit import Context, Fault, Secret, net
 from healthkit_plugins.options import raise_problems, url_problems
 
 _LONGEST_REPLY = 64 << 10
@@ -21,8 +21,8 @@ _LONGEST_REPLY = 64 << 10
 class HttpOptions:
     """The options that all HTTP notifiers have."""
 
-    url: healthkit.Secret
-    proxy: healthkit.Secret | None = None
+    url: Secret
+    proxy: Secret | None = None
     """An HTTP proxy's URL. `HTTP_PROXY` and the like are ignored."""
     ca_file: Path | None = None
     """PEM certificates to trust instead of the system's."""
@@ -55,7 +55,7 @@ async def post(
     url: URL,
     content: str | Mapping[str, Any],
     options: HttpOptions,
-    context: healthkit.Context,
+    context: Context,
     headers: Mapping[str, str] | None = None,
 ) -> Response:
     """Post text or JSON. Raises `Undelivered` if there is no reply."""
@@ -71,7 +71,7 @@ async def post(
             text = await _read(response.text(), context.seconds_left / 2)
             said = _without_address(text.strip()[:_LONGEST_REPLY], url, context)
             return Response(response.status, said, response.retry_after)
-    except healthkit.Fault as fault:
+    except Fault as fault:
         lost = not isinstance(fault, net.NotSent)
         raise healthkit.Undelivered(_without_address(str(fault), url, context), lost=lost) from None
 
@@ -80,11 +80,11 @@ async def _read(text: Awaitable[str], seconds: float) -> str:
     """The status has said whether the message arrived. A bad body must not undo that."""
     try:
         return await asyncio.wait_for(text, seconds)
-    except (healthkit.Fault, TimeoutError):
+    except (Fault, TimeoutError):
         return ""
 
 
-def _without_address(text: str, url: URL, context: healthkit.Context) -> str:
+def _without_address(text: str, url: URL, context: Context) -> str:
     """A host or a short path can be the secret part of a URL, and the core masks neither alone."""
     text = context.mask(text)
     if len(url.raw_path) > 1:

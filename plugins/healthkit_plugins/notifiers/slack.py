@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass, field
 
 import healthkit
-from healthkit import net
+from healthkit import Context, Secret, net
 from healthkit_plugins.notifiers.lengths import fitted
 from healthkit_plugins.notifiers.posting import HttpOptions, post
 
@@ -17,14 +17,14 @@ _SECONDS_BETWEEN = 1.0
 
 @dataclass
 class Options(HttpOptions):
-    url: healthkit.Secret
+    url: Secret
     """The incoming webhook's URL."""
     free_at: float = field(default=0.0, init=False)
 
 
 @healthkit.hookimpl
 async def healthkit_send_message(
-    options: Options, message: healthkit.Message, context: healthkit.Context
+    options: Options, message: healthkit.Message, context: Context
 ) -> None:
     text = fitted(f"{message.title}\n{message.text}", lambda text: len(_escape(text)) <= _LONGEST)
     body = {"text": _escape(text), "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}

@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import healthkit
-from healthkit import net
+from healthkit import Context, Secret, net
 from healthkit_plugins.notifiers.posting import HttpOptions, post
 from healthkit_plugins.options import bearer, revealed
 
 
 @dataclass
 class Options(HttpOptions):
-    url: healthkit.Secret
+    url: Secret
     """Where to post."""
-    token: healthkit.Secret | None = None
+    token: Secret | None = None
     """Sent as a Bearer token."""
-    headers: dict[str, healthkit.Secret] = field(default_factory=dict)
+    headers: dict[str, Secret] = field(default_factory=dict)
     """Headers to add."""
     json: dict[str, Any] | None = None
     """Your own payload. Its strings can use `{title}`, `{text}` and the default payload's keys."""
@@ -31,7 +31,7 @@ class Options(HttpOptions):
 
 @healthkit.hookimpl
 async def healthkit_send_message(
-    options: Options, message: healthkit.Message, context: healthkit.Context
+    options: Options, message: healthkit.Message, context: Context
 ) -> None:
     headers = bearer(options.token) | revealed(options.headers)
     body = message.as_dict() if options.json is None else _own_body(options.json, message)

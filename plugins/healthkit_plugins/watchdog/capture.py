@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import msgspec
 
 import healthkit
-from healthkit import Fault, Output
+from healthkit import Check, Context, Fault, Output
 
 ORDER = 10
 """Before `restart`, which destroys the evidence."""
@@ -34,7 +34,7 @@ class Options:
 
 @healthkit.hookimpl
 async def healthkit_report_result(
-    check: healthkit.Check, options: Options, event: str | None, context: healthkit.Context
+    check: Check, options: Options, event: str | None, context: Context
 ) -> None:
     if event not in options.on:
         return
@@ -50,7 +50,7 @@ async def healthkit_report_result(
     await asyncio.to_thread(_remove_oldest, path)
 
 
-async def _take(options: Options, timeout: float, context: healthkit.Context) -> tuple[Output, str]:
+async def _take(options: Options, timeout: float, context: Context) -> tuple[Output, str]:
     """What the command printed, and why that is not valid if it is not."""
     try:
         async with asyncio.timeout(timeout):

@@ -9,7 +9,7 @@ from typing import Annotated
 import msgspec
 
 import healthkit
-from healthkit import Command, Context, Duration, Fault, State
+from healthkit import Check, Command, Context, Duration, Fault, State
 from healthkit_plugins.checks import log, process
 from healthkit_plugins.watchdog.restarter import Restarter
 from healthkit_plugins.watchdog.subject import Subject
@@ -49,7 +49,7 @@ class Options:
 
 
 @healthkit.hookimpl
-def healthkit_review_check(check: healthkit.Check, options: Options) -> list[str]:
+def healthkit_review_check(check: Check, options: Options) -> list[str]:
     if options.start and not options.pid_file and not isinstance(check.options, process.Options):
         raise ValueError(
             "start needs a pid_file, here or in the check, to know when the old process is gone"
@@ -60,7 +60,7 @@ def healthkit_review_check(check: healthkit.Check, options: Options) -> list[str
 
 @healthkit.hookimpl
 async def healthkit_report_result(
-    check: healthkit.Check, options: Options, result: healthkit.Result, context: Context
+    check: Check, options: Options, result: healthkit.Result, context: Context
 ) -> None:
     is_down = context.may_act and result.state is State.FAILED
     is_due = is_down and context.announced is State.FAILED
@@ -101,11 +101,11 @@ async def healthkit_report_result(
         raise Fault(fault.reason, complaint) from None
 
 
-def _is_unfiltered_log(check: healthkit.Check) -> bool:
+def _is_unfiltered_log(check: Check) -> bool:
     return isinstance(check.options, log.Options) and not check.options.only
 
 
-def _objection(check: healthkit.Check, result: healthkit.Result) -> str | None:
+def _objection(check: Check, result: healthkit.Result) -> str | None:
     if result.reason == "too_many":
         return "too many copies run already; end those that should not"
     return _NEEDS_ONLY if result.reason != "process_gone" and _is_unfiltered_log(check) else None

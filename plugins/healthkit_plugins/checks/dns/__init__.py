@@ -12,7 +12,7 @@ import dns.resolver
 import dns.reversename
 
 import healthkit
-from healthkit import net
+from healthkit import Context, Fault, Kind, Output, Verdict, net
 from healthkit_plugins.checks.dns.exchange import ask
 from healthkit_plugins.checks.dns.records import ONLY_NAMES_AND_NUMBERS, records_in
 from healthkit_plugins.network import series
@@ -64,12 +64,12 @@ class Options:
 
 
 @healthkit.hookimpl
-def healthkit_describe_check() -> healthkit.Kind:
-    return healthkit.Kind(failed=net.SERVICE_FAILED, descriptors=1, series=series.dns)
+def healthkit_describe_check() -> Kind:
+    return Kind(failed=net.SERVICE_FAILED, descriptors=1, series=series.dns)
 
 
 @healthkit.hookimpl
-async def healthkit_run_check(options: Options, context: healthkit.Context) -> healthkit.Output:
+async def healthkit_run_check(options: Options, context: Context) -> Output:
     # Without EDNS, which some servers answer with FORMERR though they know the name.
     query = dns.message.make_query(options.name(), options.record_type())
     peer = str(options.endpoint()) if options.server else "this machine's resolver"
@@ -82,10 +82,10 @@ async def healthkit_run_check(options: Options, context: healthkit.Context) -> h
     ]
     try:
         reply = await ask(query, addresses, peer, context, tcp=options.tcp)
-    except healthkit.Fault as fault:
-        raise fault if options.server else healthkit.Fault("local_error", fault.message) from None
+    except Fault as fault:
+        raise fault if options.server else Fault("local_error", fault.message) from None
     text = "".join(f"{line}\n" for line in records_in(reply, options.query, options.type, peer))
-    return healthkit.Output(text, ignore_case=options.type in ONLY_NAMES_AND_NUMBERS)
+    return Output(text, ignore_case=options.type in ONLY_NAMES_AND_NUMBERS)
 
 
 async def _system_servers(port: int) -> list[Endpoint]:
@@ -93,14 +93,12 @@ async def _system_servers(port: int) -> list[Endpoint]:
         system = await asyncio.to_thread(dns.resolver.Resolver)
     except (dns.exception.DNSException, ValueError) as error:
         cause = f"/etc/resolv.conf names no usable resolver ({error})"
-        raise healthkit.Fault("local_error", f"{cause}; set server") from None
+        raise Fault("local_error", f"{cause}; set server") from None
     return [Endpoint(str(address), port) for address in system.nameservers]
 
 
 @healthkit.hookimpl
-async def healthkit_validate_output(
-    options: Options, output: healthkit.Output
-) -> healthkit.Verdict:
+async def healthkit_validate_output(options: Options, output: Output) -> Verdict:
     if not (records := ", ".join(output.stdout.splitlines())):
-        return healthkit.Verdict("no_evidence", "no record was seen")
-    return healthkit.Verdict("passed", f"{options.query} {options.type}: {records}")
+        return Verdict("no_evidence", "no record was seen")
+    return Verdict("passed", f"{options.query} {options.type}: {records}")

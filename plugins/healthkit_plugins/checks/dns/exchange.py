@@ -13,8 +13,7 @@ import dns.message
 import dns.rcode
 from dns.message import Message
 
-import healthkit
-from healthkit import net
+from healthkit import Context, Fault, net
 from healthkit_plugins.network.deadlines import cutoff, share
 from healthkit_plugins.network.hosts import Endpoint, socket_address
 
@@ -22,7 +21,7 @@ _RESEND_SECONDS = 1.0
 
 
 async def ask(
-    query: Message, addresses: list[Endpoint], peer: str, context: healthkit.Context, *, tcp: bool
+    query: Message, addresses: list[Endpoint], peer: str, context: Context, *, tcp: bool
 ) -> Message:
     """Try each address in turn, as a resolver would, until one says something about the name."""
     refusal, faults, until = None, [], cutoff(context)
@@ -32,7 +31,7 @@ async def ask(
             reply = None if tcp else await _over_udp(query, address, peer, limit)
             if reply is None or reply.flags & dns.flags.TC:
                 reply = await _over_tcp(query, address, peer, limit, context)
-        except healthkit.Fault as fault:
+        except Fault as fault:
             faults.append(fault)
             continue
         if reply.rcode() in (dns.rcode.NOERROR, dns.rcode.NXDOMAIN):
@@ -66,7 +65,7 @@ async def _over_udp(query: Message, address: Endpoint, peer: str, until: float) 
 
 
 async def _over_tcp(
-    query: Message, address: Endpoint, peer: str, until: float, context: healthkit.Context
+    query: Message, address: Endpoint, peer: str, until: float, context: Context
 ) -> Message:
     data = b""
     try:
@@ -94,9 +93,9 @@ def _reply_to(query: Message, data: bytes) -> Message | None:
     return reply if query.is_response(reply) else None
 
 
-def _silent(peer: str) -> healthkit.Fault:
-    return healthkit.Fault("timeout", f"no answer from {peer}")
+def _silent(peer: str) -> Fault:
+    return Fault("timeout", f"no answer from {peer}")
 
 
-def _not_dns(peer: str) -> healthkit.Fault:
-    return healthkit.Fault("unexpected_output", f"what {peer} sent is no DNS reply to the question")
+def _not_dns(peer: str) -> Fault:
+    return Fault("unexpected_output", f"what {peer} sent is no DNS reply to the question")

@@ -12,7 +12,7 @@ import dns.rdatatype
 from dns.rdtypes.svcbbase import SVCBBase
 from dns.rdtypes.txtbase import TXTBase
 
-import healthkit
+from healthkit import Fault
 
 ONLY_NAMES_AND_NUMBERS = frozenset(
     {"A", "AAAA", "CNAME", "DNAME", "DS", "MX", "NS", "PTR", "SOA", "SRV", "SSHFP", "TLSA"}
@@ -27,19 +27,19 @@ def records_in(reply: dns.message.Message, query: str, wanted: str, peer: str) -
         with contextlib.suppress(dns.exception.DNSException):  # aliases that form a cycle
             chain = reply.resolve_chaining()
     if reply.rcode() == dns.rcode.NXDOMAIN:
-        raise healthkit.Fault("unreachable", f"{query} does not exist, says {peer}")
+        raise Fault("unreachable", f"{query} does not exist, says {peer}")
     if chain and chain.answer and reply.rcode() == dns.rcode.NOERROR:
         return sorted(map(_as_text, chain.answer))
     if chain and chain.cnames and not _has_resolved(reply, chain.canonical_name):
         alias = f"{query} is an alias of {chain.canonical_name}, which {peer} does not serve"
-        raise healthkit.Fault("no_evidence", f'{alias}; ask a resolver, or set type = "CNAME"')
+        raise Fault("no_evidence", f'{alias}; ask a resolver, or set type = "CNAME"')
     if reply.rcode() != dns.rcode.NOERROR:
         code = dns.rcode.to_text(reply.rcode())
-        raise healthkit.Fault("server_error", f"{peer} answered {code} for {query}")
+        raise Fault("server_error", f"{peer} answered {code} for {query}")
     if chain and not _has_resolved(reply, chain.canonical_name) and _delegates(reply):
         delegated = f"{peer} leaves {query} to other servers"
-        raise healthkit.Fault("no_evidence", f"{delegated}; ask one of those, or a resolver")
-    raise healthkit.Fault("unexpected_output", f"{query} has no {wanted} record, says {peer}")
+        raise Fault("no_evidence", f"{delegated}; ask one of those, or a resolver")
+    raise Fault("unexpected_output", f"{query} has no {wanted} record, says {peer}")
 
 
 def _has_resolved(reply: dns.message.Message, name: dns.name.Name) -> bool:

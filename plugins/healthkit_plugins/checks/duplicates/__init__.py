@@ -16,7 +16,7 @@ from typing import Annotated, Any
 import msgspec
 
 import healthkit
-from healthkit import Duration, Fault, Output, Verdict
+from healthkit import Context, Duration, Fault, Kind, Output, Verdict
 from healthkit_plugins.checks.duplicates import files
 from healthkit_plugins.checks.duplicates.records import (
     Reader,
@@ -80,12 +80,12 @@ class Options:
 
 
 @healthkit.hookimpl
-def healthkit_describe_check() -> healthkit.Kind:
-    return healthkit.Kind(failed={"duplicate"}, reports=True)
+def healthkit_describe_check() -> Kind:
+    return Kind(failed={"duplicate"}, reports=True)
 
 
 @healthkit.hookimpl
-async def healthkit_run_check(options: Options, context: healthkit.Context) -> Output:
+async def healthkit_run_check(options: Options, context: Context) -> Output:
     if options.command:
         return await _scan_printed(options, options.command, context)
     assert options.path
@@ -110,7 +110,7 @@ async def healthkit_validate_output(output: Output) -> Verdict:
 
 @healthkit.hookimpl
 async def healthkit_report_result(
-    result: healthkit.Result, event: str | None, context: healthkit.Context
+    result: healthkit.Result, event: str | None, context: Context
 ) -> None:
     """The check stays `failed` for all of `lookback`, so a further pair is no event of its own."""
     if not context.may_act or result.reason != "duplicate" or _NEWEST not in result.measurements:
@@ -124,7 +124,7 @@ async def healthkit_report_result(
         await context.notify(f"a further duplicate: {result.message}")
 
 
-def _new_scan(options: Options, context: healthkit.Context) -> Scan:
+def _new_scan(options: Options, context: Context) -> Scan:
     deadline = time.monotonic() + context.seconds_left * _SHARE_OF_THE_TIME
     now = context.now
     return Scan(
@@ -142,9 +142,7 @@ def _output(scan: Scan, verdict: Verdict) -> Output:
     return Output(measurements={**counts, **newest}, details=verdict)
 
 
-async def _scan_printed(
-    options: Options, command: healthkit.Command, context: healthkit.Context
-) -> Output:
+async def _scan_printed(options: Options, command: healthkit.Command, context: Context) -> Output:
     printed = await context.run(command)
     scan = _new_scan(options, context)
     source = Source(io.BytesIO(printed.stdout.encode()))

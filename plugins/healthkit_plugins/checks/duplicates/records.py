@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import healthkit
+from healthkit import Context
 from healthkit_plugins.documents import dig
 
 # The time as it is written, the text, and the values of the key fields.
@@ -28,7 +29,7 @@ def text_of(line: bytes) -> str:
     text = line.decode("utf-8", "surrogateescape").strip("\ufeff\0\r\n").rstrip()
     if "\0" in text:
         raise Unreadable(_NOT_ONE_LINE, may_be_a_message=True)
-    return healthkit.Context.clean(text) if "\x1b" in text else text
+    return Context.clean(text) if "\x1b" in text else text
 
 
 def plain_reader(pattern: healthkit.Pattern, key_fields: Sequence[str]) -> Reader:

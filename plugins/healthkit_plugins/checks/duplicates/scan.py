@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import BinaryIO, NamedTuple
 
 import healthkit
+from healthkit import Context
 from healthkit_plugins.checks.duplicates.records import Reader, Unreadable, text_of
 
 LONGEST_LINE = 16 << 20
@@ -191,7 +192,7 @@ class Scan:
 def _bad_time(written: object, at: float | None) -> str:
     if written is None:
         return "has no time; is time_field right?"
-    shown = healthkit.Context.mask(str(written)[:8192])[:60]
+    shown = Context.mask(str(written)[:8192])[:60]
     if at is not None:
         return f"has the time {shown!r}, which is in the future"
     return f"has the time {shown!r}, which is not ISO 8601 or epoch seconds"

@@ -13,7 +13,7 @@ from typing import Annotated, NamedTuple
 import msgspec
 
 import healthkit
-from healthkit import Fault, Output, Verdict
+from healthkit import Check, Context, Fault, Kind, Output, Verdict
 from healthkit_plugins.checks.file.matching import matches
 from healthkit_plugins.options import raise_problems, user_id
 
@@ -63,17 +63,13 @@ class _Details(NamedTuple):
 
 
 @healthkit.hookimpl
-def healthkit_describe_check() -> healthkit.Kind:
+def healthkit_describe_check() -> Kind:
     reasons = {"file_missing": "no file matches `path`", "outdated": "it is older than `max_age`"}
-    return healthkit.Kind(
-        failed={*reasons, "unexpected_output"}, new_reasons=reasons, descriptors=2
-    )
+    return Kind(failed={*reasons, "unexpected_output"}, new_reasons=reasons, descriptors=2)
 
 
 @healthkit.hookimpl
-def healthkit_run_check(
-    check: healthkit.Check, options: Options, context: healthkit.Context
-) -> Output:
+def healthkit_run_check(check: Check, options: Options, context: Context) -> Output:
     """Not `async`: on a hung mount these calls never return, and must hold only a thread."""
     context.note(f"look at {options.path}")
     try:
@@ -110,7 +106,7 @@ def _newest(pattern: Path) -> tuple[int, Path, os.stat_result]:
     return count, *newest
 
 
-def _content(path: Path, check: healthkit.Check) -> Output:
+def _content(path: Path, check: Check) -> Output:
     with path.open("rb") as file:
         data = file.read(check.max_output + 1)
     if len(data) > check.max_output:
@@ -122,7 +118,7 @@ def _content(path: Path, check: healthkit.Check) -> Output:
     return Output(text, unreadable=f"{path.name} is not UTF-8 text" if may_hide_a_match else "")
 
 
-def _digest(path: Path, context: healthkit.Context) -> str:
+def _digest(path: Path, context: Context) -> str:
     digest = hashlib.sha256()
     with path.open("rb") as file:
         while block := file.read(1 << 20):

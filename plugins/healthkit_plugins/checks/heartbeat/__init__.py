@@ -4,7 +4,7 @@ import dataclasses
 from typing import NamedTuple
 
 import healthkit
-from healthkit import Duration, Output, PingRecord, State, Verdict
+from healthkit import Check, Context, Duration, Kind, Output, PingRecord, State, Verdict
 from healthkit_plugins.checks.heartbeat.clock import by_the_present_clock, moved_since, read_clock
 from healthkit_plugins.checks.heartbeat.options import Options
 from healthkit_plugins.starters import commented_out
@@ -30,8 +30,8 @@ class _Details(NamedTuple):
 
 
 @healthkit.hookimpl
-def healthkit_describe_check(options: Options) -> healthkit.Kind:
-    return healthkit.Kind(
+def healthkit_describe_check(options: Options) -> Kind:
+    return Kind(
         failed={"overdue", "job_failed"},
         new_reasons={"too_often": "two runs of the job ended within `min_gap`"},
         failed_if_reason="job_failed",
@@ -43,7 +43,7 @@ def healthkit_describe_check(options: Options) -> healthkit.Kind:
 
 
 @healthkit.hookimpl
-async def healthkit_run_check(options: Options, context: healthkit.Context) -> Output:
+async def healthkit_run_check(options: Options, context: Context) -> Output:
     stored = await context.pings()
     record = by_the_present_clock(stored)
     if stored.last is None or record.last is None:
@@ -58,7 +58,7 @@ async def healthkit_run_check(options: Options, context: healthkit.Context) -> O
     return Output(last.stdout, last.stderr, last.exit_code, _measure(details), details=details)
 
 
-async def _first_seen(context: healthkit.Context) -> float:
+async def _first_seen(context: Context) -> float:
     """Stored, so that a restart does not put off the first deadline."""
     if seen := await context.recall("first_seen"):
         at = float(seen["at"] + moved_since(seen["stamp"]))
@@ -80,9 +80,7 @@ def _measure(details: _Details) -> dict[str, float]:
 
 
 @healthkit.hookimpl
-async def healthkit_validate_output(
-    check: healthkit.Check, options: Options, output: Output
-) -> Verdict:
+async def healthkit_validate_output(check: Check, options: Options, output: Output) -> Verdict:
     details: _Details | None = output.details
     if details is None:  # a run is being judged as it ends
         return _by_the_output(check, output)
@@ -127,7 +125,7 @@ def _last_heard(options: Options, record: PingRecord) -> str:
     return "the job has never reported; run it with `healthkit wrap`, or have it call /ping"
 
 
-def _as_judged_before(check: healthkit.Check, output: Output, record: PingRecord) -> Verdict | None:
+def _as_judged_before(check: Check, output: Output, record: PingRecord) -> Verdict | None:
     """None if the rules can be tried on what is stored."""
     last = record.last
     assert last
@@ -144,7 +142,7 @@ def _as_judged_before(check: healthkit.Check, output: Output, record: PingRecord
     return Verdict("no_evidence", "the job ran, but `wrap` could not read the rules to judge it")
 
 
-def _by_the_output(check: healthkit.Check, output: Output) -> Verdict:
+def _by_the_output(check: Check, output: Output) -> Verdict:
     said = f': "{text}"' if (text := healthkit.quote(output)) else ""
     if output.exit_code:
         return Verdict("job_failed", f"the job exited {output.exit_code}{said}")
@@ -154,7 +152,7 @@ def _by_the_output(check: healthkit.Check, output: Output) -> Verdict:
     return Verdict("passed", "the job exited 0")
 
 
-def _good_run(check: healthkit.Check, options: Options, record: PingRecord) -> Verdict:
+def _good_run(check: Check, options: Options, record: PingRecord) -> Verdict:
     last = record.last
     assert last
     if options.min_gap and record.previous and abs(last.at - record.previous.at) < options.min_gap:

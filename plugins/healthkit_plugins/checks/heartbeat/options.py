@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-import healthkit
-from healthkit import Duration
+from healthkit import Duration, Secret
 from healthkit_plugins.checks.heartbeat import schedule
 
 _LONGEST_DEFAULT_GRACE = 3600
@@ -30,7 +29,7 @@ class Options:
     """A run that takes longer is `overdue`."""
     min_gap: Duration | None = None
     """Two runs that end closer than this are `too_often`."""
-    token: healthkit.Secret | None = None
+    token: Secret | None = None
     """The token for `/ping`. Without one, only local requests are accepted."""
 
     def __post_init__(self) -> None:

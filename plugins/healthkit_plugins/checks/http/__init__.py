@@ -3,7 +3,7 @@
 import dataclasses
 
 import healthkit
-from healthkit import net
+from healthkit import Check, Context, Kind, Output, Secret, Verdict, net
 from healthkit_plugins.checks.http.options import Options
 from healthkit_plugins.checks.http.requests import PreparedRequest
 from healthkit_plugins.checks.http.steps import run_steps
@@ -17,25 +17,23 @@ from healthkit_plugins.starters import commented_out
 __all__ = ["Options"]
 
 # The empty rule asks only for what every `ok_if` implies: a 2xx status.
-_KIND = healthkit.Kind(failed=net.SERVICE_FAILED, ok_if={}, descriptors=1, series=series.http)
+_KIND = Kind(failed=net.SERVICE_FAILED, ok_if={}, descriptors=1, series=series.http)
 
 
 @healthkit.hookimpl
-def healthkit_describe_check(options: Options) -> healthkit.Kind:
+def healthkit_describe_check(options: Options) -> Kind:
     return dataclasses.replace(_KIND, descriptors=DESCRIPTORS) if options.all_addresses else _KIND
 
 
 @healthkit.hookimpl
-async def healthkit_run_check(
-    check: healthkit.Check, options: Options, context: healthkit.Context
-) -> Gathered:
+async def healthkit_run_check(check: Check, options: Options, context: Context) -> Gathered:
     request, saved = options.prepared({}), {}
     if options.before:
         saved = await run_steps(options.before, request, check, context)
         request = options.prepared(revealed(saved))
     context.note(f"{options.method} {options.url.reveal()}")
 
-    async def ask(token: healthkit.Secret | None) -> Gathered:
+    async def ask(token: Secret | None) -> Gathered:
         sent = request._replace(headers=request.headers | bearer(token)) if token else request
         if not options.all_addresses:
             return await _ask(sent, saved, check, context)
@@ -60,11 +58,8 @@ def _was_refused(gathered: Gathered) -> bool:
 
 
 async def _ask(
-    request: PreparedRequest,
-    saved: dict[str, healthkit.Secret],
-    check: healthkit.Check,
-    context: healthkit.Context,
-) -> healthkit.Output:
+    request: PreparedRequest, saved: dict[str, Secret], check: Check, context: Context
+) -> Output:
     async with request.send(context) as response:
         is_stream = "text/event-stream" in response.headers.get("content-type", "").lower()
         if is_stream and response.status == 200 and request.method != "HEAD":
@@ -72,7 +67,7 @@ async def _ask(
         else:
             output = await response.output()
     details = details_of(request, response, output, context)
-    return healthkit.Output(
+    return Output(
         output.stdout,
         measurements={"status_code": response.status, **details.chain.measurements()},
         status=response.status,
@@ -83,11 +78,9 @@ async def _ask(
     )
 
 
-async def _read_event_stream(
-    response: net.Response, check: healthkit.Check, context: healthkit.Context
-) -> healthkit.Output:
+async def _read_event_stream(response: net.Response, check: Check, context: Context) -> Output:
     """It may stay open for good, so it is read only as far as the rules need."""
-    head = healthkit.Output(status=response.status, headers=response.headers)
+    head = Output(status=response.status, headers=response.headers)
     rules = (check.ok_if, check.degraded_if, check.failed_if)
     if not (check.measure or any(each.reads_text for each in rules)):
         return head
@@ -96,13 +89,13 @@ async def _read_event_stream(
 
 @healthkit.hookimpl
 async def healthkit_validate_output(
-    check: healthkit.Check, options: Options, output: healthkit.Output
-) -> healthkit.Verdict | None:
+    check: Check, options: Options, output: Output
+) -> Verdict | None:
     verdict = verdict_on(output, check.ok_if, check.degraded_if, options.expiry_warning)
     is_plain = options.require_tls and output.details and output.details.is_plain
     if is_plain and not (verdict and verdict.final):
         problem = f"{output.details.peer} answered without TLS (HTTP {output.status})"
-        return healthkit.Verdict("unexpected_output", f"{problem}, but require_tls is set")
+        return Verdict("unexpected_output", f"{problem}, but require_tls is set")
     return verdict
 
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from urllib.parse import quote_plus, urlencode
 
-import healthkit
-from healthkit import net
+from healthkit import Context, Fault, Output, Secret, net
 from healthkit_plugins.checks.http.requests import PreparedRequest, faults_named, private_output
 from healthkit_plugins.documents import dig, parse_json
 from healthkit_plugins.options import raise_problems, url_problems
@@ -18,18 +17,18 @@ _LONGEST_KEPT = 86400.0
 
 
 class _Token(NamedTuple):
-    secret: healthkit.Secret
+    secret: Secret
     until: float
     """How long it is used, on the monotonic clock."""
 
 
 @dataclass
 class OAuth2:
-    token_url: healthkit.Secret
+    token_url: Secret
     """The token endpoint."""
-    client_id: healthkit.Secret
+    client_id: Secret
     """The client's id."""
-    client_secret: healthkit.Secret
+    client_secret: Secret
     """Its secret."""
     scopes: list[str] = field(default_factory=list)
     """The scopes to ask for."""
@@ -38,17 +37,17 @@ class OAuth2:
     def __post_init__(self) -> None:
         raise_problems(url_problems(token_url=self.token_url))
 
-    def cached(self) -> healthkit.Secret | None:
+    def cached(self) -> Secret | None:
         """The token of an earlier run, while it is good. Providers ration and bill new ones."""
         return self._token.secret if self._token and time.monotonic() < self._token.until else None
 
-    async def fetch(self, main: PreparedRequest, context: healthkit.Context) -> healthkit.Secret:
+    async def fetch(self, main: PreparedRequest, context: Context) -> Secret:
         self._token = None
         async with faults_named("oauth2.token_url", context):
             self._token = await self._fetch(main, context)
         return self._token.secret
 
-    async def _fetch(self, main: PreparedRequest, context: healthkit.Context) -> _Token:
+    async def _fetch(self, main: PreparedRequest, context: Context) -> _Token:
         url = net.read_url(self.token_url, "token_url")
         context.note(f"POST {self.token_url.reveal()}")
         client = {"client_id": self.client_id.reveal()}
@@ -68,12 +67,12 @@ class OAuth2:
         return token
 
 
-async def _post(request: PreparedRequest, context: healthkit.Context) -> healthkit.Output:
+async def _post(request: PreparedRequest, context: Context) -> Output:
     async with request.send(context) as response:
         return await private_output(response)
 
 
-def _token_in(answer: healthkit.Output) -> _Token | None:
+def _token_in(answer: Output) -> _Token | None:
     document = parse_json(answer.stdout)
     token = dig(document, "access_token")
     if not (200 <= (answer.status or 0) < 300 and token and isinstance(token, str)):
@@ -82,16 +81,16 @@ def _token_in(answer: healthkit.Output) -> _Token | None:
         life = min(float(document.get("expires_in", 0)) * _SHARE_OF_LIFE, _LONGEST_KEPT)
     except (ValueError, TypeError, OverflowError):
         life = 0
-    return _Token(healthkit.Secret(token), time.monotonic() + life)
+    return _Token(Secret(token), time.monotonic() + life)
 
 
-def _fault_for(answer: healthkit.Output) -> healthkit.Fault:
+def _fault_for(answer: Output) -> Fault:
     verdict, error = net.judge_status(answer), dig(parse_json(answer.stdout), "error")
     if isinstance(error, str) and (verdict is None or verdict.reason in _REFUSALS):
         keys = "scopes" if error == "invalid_scope" else "client_id and client_secret"
-        return healthkit.Fault("logged_out", f"refused with {error[:80]}; check {keys}")
+        return Fault("logged_out", f"refused with {error[:80]}; check {keys}")
     if verdict and verdict.reason in _REFUSALS and answer.status == 400:  # not in OAuth's format
-        return healthkit.Fault("logged_out", f"refused with {verdict.message}")
+        return Fault("logged_out", f"refused with {verdict.message}")
     if verdict is None:  # it is not quoted, since it may hold a token under another name
-        return healthkit.Fault("unexpected_output", "the answer has no access_token")
-    return healthkit.Fault(verdict.reason, verdict.message, retry_after=verdict.retry_after)
+        return Fault("unexpected_output", "the answer has no access_token")
+    return Fault(verdict.reason, verdict.message, retry_after=verdict.retry_after)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import healthkit
-from healthkit import net
+from healthkit import Secret, net
 from healthkit_plugins.checks.http.oauth2 import OAuth2
 from healthkit_plugins.checks.http.requests import (
     PreparedRequest,
@@ -23,7 +23,7 @@ from healthkit_plugins.options import bearer, raise_problems, url_problems
 class BasicAuth:
     user: str
     """The user's name."""
-    password: healthkit.Secret
+    password: Secret
     """Its password."""
 
     def __post_init__(self) -> None:
@@ -33,15 +33,15 @@ class BasicAuth:
 
 @dataclass(slots=True)
 class Options:
-    url: healthkit.Secret
+    url: Secret
     """Without a scheme, `http://` is meant. A user and password in it are sent as Basic auth."""
     method: str = "GET"
     """The HTTP method."""
-    headers: dict[str, healthkit.Secret] = field(default_factory=dict)
+    headers: dict[str, Secret] = field(default_factory=dict)
     """Headers to send. `Host` also names the certificate to expect."""
-    body: healthkit.Secret | None = None
+    body: Secret | None = None
     """Text to send, as UTF-8. Give its `Content-Type` in `headers`."""
-    bearer_token: healthkit.Secret | None = None
+    bearer_token: Secret | None = None
     """Sent as `Authorization: Bearer`."""
     basic_auth: BasicAuth | None = None
     """`{ user, password }`, sent as Basic auth."""
@@ -55,7 +55,7 @@ class Options:
     """A PEM client certificate."""
     key_file: Path | None = None
     """Its unencrypted key, if that is not in `cert_file`."""
-    proxy: healthkit.Secret | None = None
+    proxy: Secret | None = None
     """An HTTP proxy's URL. `HTTP_PROXY` and the like are ignored."""
     unix_socket: Path | None = None
     """Connect to this socket in place of the host in `url`."""

@@ -13,7 +13,7 @@ from urllib.parse import quote
 from yarl import URL
 
 import healthkit
-from healthkit import net
+from healthkit import Context, Fault, Output, Secret, net
 from healthkit_plugins.network.deadlines import last_moment
 from healthkit_plugins.network.headers import TOKEN, has_credential, header_problems
 from healthkit_plugins.network.hosts import IpVersion
@@ -23,10 +23,10 @@ _SCHEME = re.compile(r"\s*[A-Za-z][\w+.-]*:/")
 
 
 class RequestOptions(Protocol):
-    url: healthkit.Secret
+    url: Secret
     method: str
-    headers: dict[str, healthkit.Secret]
-    body: healthkit.Secret | None
+    headers: dict[str, Secret]
+    body: Secret | None
 
 
 class PreparedRequest(NamedTuple):
@@ -40,11 +40,9 @@ class PreparedRequest(NamedTuple):
     proxy: URL | None = None
     ip_version: IpVersion | None = None
     address: str | Path | None = None
-    masked: tuple[healthkit.Secret, ...] = ()
+    masked: tuple[Secret, ...] = ()
 
-    def send(
-        self, context: healthkit.Context
-    ) -> contextlib.AbstractAsyncContextManager[net.Response]:
+    def send(self, context: Context) -> contextlib.AbstractAsyncContextManager[net.Response]:
         return net.request(
             context,
             self.method,
@@ -67,34 +65,32 @@ class PreparedRequest(NamedTuple):
 
 
 @contextlib.asynccontextmanager
-async def faults_named(name: str, context: healthkit.Context) -> AsyncIterator[None]:
+async def faults_named(name: str, context: Context) -> AsyncIterator[None]:
     """For a request that goes before the check's own: whatever goes wrong says which it was."""
     try:
         async with asyncio.timeout_at(last_moment(context)):
             yield
     except TimeoutError:
-        raise healthkit.Fault("timeout", f"{name}: no complete response within timeout") from None
-    except healthkit.Fault as fault:
+        raise Fault("timeout", f"{name}: no complete response within timeout") from None
+    except Fault as fault:
         message = f"{name}: {fault.message}"
-        raise healthkit.Fault(fault.reason, message, retry_after=fault.retry_after) from None
+        raise Fault(fault.reason, message, retry_after=fault.retry_after) from None
 
 
-async def private_output(response: net.Response) -> healthkit.Output:
+async def private_output(response: net.Response) -> Output:
     """An answer that may hold a token. Unlike `response.output`, a timeout stores none of it."""
     try:
         text = await response.text()
-    except healthkit.Fault as fault:
+    except Fault as fault:
         if response.status < 400:
             cut_short = fault.reason == "incomplete_reply"
-            raise healthkit.Fault("unreachable", fault.message) if cut_short else fault from None
+            raise Fault("unreachable", fault.message) if cut_short else fault from None
         text = ""  # the status says enough
-    cleaned = healthkit.Context.clean(text)
-    return healthkit.Output(cleaned, status=response.status, headers=response.headers)
+    cleaned = Context.clean(text)
+    return Output(cleaned, status=response.status, headers=response.headers)
 
 
-def request_problems(
-    options: RequestOptions, bearer_token: healthkit.Secret | None = None
-) -> Iterator[str]:
+def request_problems(options: RequestOptions, bearer_token: Secret | None = None) -> Iterator[str]:
     yield from url_problems(read_url, url=options.url)
     if not TOKEN.fullmatch(options.method):
         yield 'method must be one word, such as "GET"'
@@ -120,9 +116,9 @@ def read_url(text: str, key: str = "url") -> URL:
     return net.read_url(text if _SCHEME.match(text) else f"http://{text.strip()}", key)
 
 
-def masked_password(url: URL | None) -> tuple[healthkit.Secret, ...]:
+def masked_password(url: URL | None) -> tuple[Secret, ...]:
     """The core finds a password only after a scheme, which this may have been written without."""
-    return (healthkit.Secret(url.raw_password),) if url and url.raw_password else ()
+    return (Secret(url.raw_password),) if url and url.raw_password else ()
 
 
 def _for_a_url(value: str) -> str:

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 
 import healthkit
-from healthkit import net
+from healthkit import Check, Context, Fault, Output, Secret, net
 from healthkit_plugins.checks.http.requests import (
     PreparedRequest,
     faults_named,
@@ -37,7 +37,7 @@ class Save:
         if self.json is not None:
             healthkit.Rules({"json": self.json})  # refuses an expression as any rule would
 
-    def find(self, output: healthkit.Output) -> str:
+    def find(self, output: Output) -> str:
         """The value, or nothing."""
         if self.regex:
             groups = self.regex.search(output.stdout) or {0: ""}
@@ -55,13 +55,13 @@ class Save:
 
 @dataclass
 class Step:
-    url: healthkit.Secret
+    url: Secret
     """Where the request goes."""
     method: str = "GET"
     """The HTTP method."""
-    headers: dict[str, healthkit.Secret] = field(default_factory=dict)
+    headers: dict[str, Secret] = field(default_factory=dict)
     """Headers to send. It gets none of the check's."""
-    body: healthkit.Secret | None = None
+    body: Secret | None = None
     """Text to send, as UTF-8."""
     follow_redirects: bool = True
     """With `false`, `ok_if` and `save` read the redirect itself."""
@@ -82,10 +82,10 @@ class Step:
 
 
 async def run_steps(
-    steps: list[Step], main: PreparedRequest, check: healthkit.Check, context: healthkit.Context
-) -> dict[str, healthkit.Secret]:
+    steps: list[Step], main: PreparedRequest, check: Check, context: Context
+) -> dict[str, Secret]:
     """What the steps have saved. Raises a `Fault` that names the first one to go wrong."""
-    saved: dict[str, healthkit.Secret] = {}
+    saved: dict[str, Secret] = {}
     for number, step in enumerate(steps, 1):
         async with faults_named(f"step {number} of before", context):
             request = prepare(step, revealed(saved)).routed_like(main)
@@ -96,12 +96,8 @@ async def run_steps(
 
 
 async def _run_step(
-    step: Step,
-    request: PreparedRequest,
-    saved: dict[str, healthkit.Secret],
-    check: healthkit.Check,
-    context: healthkit.Context,
-) -> dict[str, healthkit.Secret]:
+    step: Step, request: PreparedRequest, saved: dict[str, Secret], check: Check, context: Context
+) -> dict[str, Secret]:
     async with request.send(context) as response:
         output = await private_output(response)
     details = details_of(request, response, output, context)._replace(has_credential=True)
@@ -116,11 +112,11 @@ async def _run_step(
     )
     if missing := [name for name in found if name not in secrets]:
         problem = f"the answer from {response.peer} has nothing for save.{missing[0]}"
-        raise healthkit.Fault("unexpected_output", problem)
+        raise Fault("unexpected_output", problem)
     return secrets
 
 
-def _secret(name: str, save: Save, value: str) -> healthkit.Secret:
+def _secret(name: str, save: Save, value: str) -> Secret:
     """To mask an id such as 1 would hide that digit in the messages of every check."""
     is_credential = net.is_credential(f"{name} {save.json} {save.header}")
-    return healthkit.Secret(value, public=len(value) < _SHORTEST_SECRET and not is_credential)
+    return Secret(value, public=len(value) < _SHORTEST_SECRET and not is_credential)

@@ -5,7 +5,7 @@ import statistics
 from dataclasses import dataclass
 
 import healthkit
-from healthkit import net
+from healthkit import Context, Kind, Output, Secret, Verdict, net
 from healthkit_plugins.checks.icmp.echo import ping
 from healthkit_plugins.network import series
 from healthkit_plugins.network.deadlines import cutoff, share
@@ -17,7 +17,7 @@ _MOST_PINGS = 100
 
 @dataclass
 class Options:
-    host: healthkit.Secret
+    host: Secret
     """A host name or IP address. A `:port` is ignored."""
     count: int = 3
     """How many pings to send, from 1 to 100."""
@@ -31,12 +31,12 @@ class Options:
 
 
 @healthkit.hookimpl
-def healthkit_describe_check() -> healthkit.Kind:
-    return healthkit.Kind(failed=net.SERVICE_FAILED, descriptors=1, series=series.icmp)
+def healthkit_describe_check() -> Kind:
+    return Kind(failed=net.SERVICE_FAILED, descriptors=1, series=series.icmp)
 
 
 @healthkit.hookimpl
-async def healthkit_run_check(options: Options, context: healthkit.Context) -> healthkit.Output:
+async def healthkit_run_check(options: Options, context: Context) -> Output:
     endpoint = reveal_endpoint(options.host, None, 0)._replace(port=0)
     context.note(f"ping {endpoint}")
     until = cutoff(context)
@@ -49,7 +49,7 @@ async def healthkit_run_check(options: Options, context: healthkit.Context) -> h
     if times:
         measurements["round_trip_seconds"] = round(statistics.fmean(times), 6)
     summary = f"{endpoint} answered {len(times)} of {options.count} pings"
-    return healthkit.Output(summary, measurements=measurements)
+    return Output(summary, measurements=measurements)
 
 
 async def _first_to_reply(addresses: list[str], count: int, until: float) -> list[float]:
@@ -67,7 +67,7 @@ async def _first_to_reply(addresses: list[str], count: int, until: float) -> lis
 
 
 @healthkit.hookimpl
-async def healthkit_validate_output(output: healthkit.Output) -> healthkit.Verdict:
+async def healthkit_validate_output(output: Output) -> Verdict:
     if (lost := output.measurements.get("loss_ratio")) is None:
-        return healthkit.Verdict("no_evidence", "no ping was sent")
-    return healthkit.Verdict("passed" if lost < 1 else "unreachable", output.stdout)
+        return Verdict("no_evidence", "no ping was sent")
+    return Verdict("passed" if lost < 1 else "unreachable", output.stdout)

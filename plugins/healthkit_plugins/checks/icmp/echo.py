@@ -10,7 +10,7 @@ import os
 import socket
 import struct
 
-import healthkit
+from healthkit import Fault
 from healthkit_plugins.network.hosts import socket_address
 
 # The protocol, and the types of a request and of a reply.
@@ -53,7 +53,7 @@ def _open(family: socket.AddressFamily) -> socket.socket:
         with contextlib.suppress(PermissionError):
             return socket.socket(family, kind, _NUMBERS[family][0])
     fix = "put this user's group in the sysctl net.ipv4.ping_group_range, or grant CAP_NET_RAW"
-    raise healthkit.Fault("local_error", f"no permission to send pings; {fix}")
+    raise Fault("local_error", f"no permission to send pings; {fix}")
 
 
 class _Echoes:

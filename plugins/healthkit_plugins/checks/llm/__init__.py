@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import healthkit
-from healthkit import Check, Output, Verdict
+from healthkit import Check, Context, Fault, Kind, Output, Secret, Verdict
 from healthkit_plugins.checks.llm.apis import Completion
 from healthkit_plugins.checks.llm.files import watch
 from healthkit_plugins.checks.llm.options import NONCE, Options
@@ -20,7 +20,7 @@ from healthkit_plugins.clis.preset import find, tools_for, version_command
 from healthkit_plugins.starters import commented_out
 
 _ONE_WORD = {"regex": r"(?i)\A\s*ok[\pP\s]*\z"}
-_KIND = healthkit.Kind(
+_KIND = Kind(
     failed={"unexpected_output", "incomplete_reply", "side_effect", "server_error", "unreachable"},
     ok_if=_ONE_WORD,
     asks_model=True,
@@ -36,7 +36,7 @@ class _Details(NamedTuple):
 
 
 @healthkit.hookimpl
-def healthkit_describe_check(options: Options, presets: Mapping[str, Path]) -> healthkit.Kind:
+def healthkit_describe_check(options: Options, presets: Mapping[str, Path]) -> Kind:
     if options.tool is not None:
         cli = options.preset = find(options.tool, "llm", presets)
         version = version_command(cli, options.executable)
@@ -55,9 +55,9 @@ def healthkit_describe_check(options: Options, presets: Mapping[str, Path]) -> h
 
 
 @healthkit.hookimpl
-async def healthkit_run_check(check: Check, options: Options, context: healthkit.Context) -> Output:
+async def healthkit_run_check(check: Check, options: Options, context: Context) -> Output:
     if NONCE in repr(check.ok_if) and NONCE not in f"{options.prompt} {options.system}":
-        raise healthkit.Fault("usage_error", f"ok_if wants {NONCE}, but the prompt has none")
+        raise Fault("usage_error", f"ok_if wants {NONCE}, but the prompt has none")
     values = {"nonce": secrets.token_hex(4)}
     prompt, system = healthkit.fill([options.prompt, options.system], values)
     ask = functools.partial(_ask, prompt, system, check, options, context)
@@ -72,11 +72,11 @@ async def healthkit_run_check(check: Check, options: Options, context: healthkit
 
 
 async def _ask(
-    prompt: str, system: str | None, check: Check, options: Options, context: healthkit.Context
+    prompt: str, system: str | None, check: Check, options: Options, context: Context
 ) -> Output:
     if options.command:
         told = {"PROMPT": prompt, "SYSTEM": system, "MODEL": options.model}
-        env = {f"HEALTHKIT_{k}": healthkit.Secret(v or "", public=True) for k, v in told.items()}
+        env = {f"HEALTHKIT_{k}": Secret(v or "", public=True) for k, v in told.items()}
         return await asking.ask_command(options.command, check, context, env | options.env)
     if options.preset:
         is_ping = prompt == asking.PING and system is None

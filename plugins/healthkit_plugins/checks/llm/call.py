@@ -5,8 +5,7 @@ import dataclasses
 import msgspec
 from yarl import URL
 
-import healthkit
-from healthkit import net
+from healthkit import Context, Fault, Output, Secret, net
 from healthkit_plugins.checks.llm import apis
 from healthkit_plugins.checks.llm.apis import Api, Completion, Json, Question, openai
 from healthkit_plugins.checks.llm.options import Options
@@ -15,12 +14,7 @@ from healthkit_plugins.checks.llm.reader import Reader
 _CREDENTIAL_HEADERS = {"authorization", "x-api-key", "x-goog-api-key"}
 
 
-async def ask_api(
-    prompt: str,
-    system: str | None,
-    options: Options,
-    context: healthkit.Context,
-) -> healthkit.Output:
+async def ask_api(prompt: str, system: str | None, options: Options, context: Context) -> Output:
     """The reply, with its `Completion` as `details`; or the body of an error, with its status."""
     api = apis.load(options.api or "")
     question = Question(
@@ -51,19 +45,19 @@ async def ask_api(
         body = fixed
 
 
-def _head(response: net.Response) -> healthkit.Output:
-    return healthkit.Output(status=response.status, headers=response.headers)
+def _head(response: net.Response) -> Output:
+    return Output(status=response.status, headers=response.headers)
 
 
-async def _error_body(response: net.Response) -> healthkit.Output:
+async def _error_body(response: net.Response) -> Output:
     """If the body cannot be read, the status alone is judged."""
     try:
         return await response.output()
-    except healthkit.Fault:
+    except Fault:
         return _head(response)
 
 
-def _reply(completion: Completion, response: net.Response) -> healthkit.Output:
+def _reply(completion: Completion, response: net.Response) -> Output:
     return dataclasses.replace(
         _head(response),
         stdout="".join(completion.pieces),
@@ -85,7 +79,7 @@ def _headers(api: Api, options: Options) -> dict[str, str]:
     key = options.api_key
     # A key that the user did not name goes to its own provider and nowhere else.
     if api.KEY_VARIABLE and not (key or options.url or _CREDENTIAL_HEADERS & own.keys()):
-        key = healthkit.Secret(env=api.KEY_VARIABLE)
+        key = Secret(env=api.KEY_VARIABLE)
     usual = api.headers(key.reveal().strip() if key else None)
     return {"content-type": "application/json", **usual, **own}
 

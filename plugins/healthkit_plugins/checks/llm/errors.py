@@ -7,7 +7,7 @@ from http import HTTPStatus
 from typing import Any
 
 import healthkit
-from healthkit import Output, Verdict, net
+from healthkit import Check, Output, Verdict, net
 from healthkit_plugins.checks.llm.apis import Completion
 from healthkit_plugins.checks.llm.options import Options
 from healthkit_plugins.checks.llm.replies import quoted
@@ -75,7 +75,7 @@ def is_web_page(text: str) -> bool:
 
 
 def why_no_reply(
-    check: healthkit.Check, options: Options, output: Output, completion: Completion
+    check: Check, options: Options, output: Output, completion: Completion
 ) -> Verdict | None:
     """None if the text is a model's reply, for the rules to judge."""
     if general := net.judge_status(output):
@@ -118,7 +118,7 @@ def _status_of(error: dict[str, Any]) -> int:
 
 
 def _verdict(
-    check: healthkit.Check, options: Options, lead: str, error: dict[str, Any], answer: Output
+    check: Check, options: Options, lead: str, error: dict[str, Any], answer: Output
 ) -> Verdict:
     texts = (error.get(key) for key in ("message", "code", "type", "status"))
     said = next((text for text in texts if text and isinstance(text, str)), "")

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TypeVar
 
-import healthkit
+from healthkit import Check, Context, Fault
 
 MOST_ENTRIES = 100_000
 _MOST_NAMED = 3
@@ -19,10 +19,7 @@ Snapshot = dict[str, tuple[int, ...]]
 
 
 async def watch(
-    paths: list[Path],
-    run: Callable[[], Awaitable[T]],
-    check: healthkit.Check,
-    context: healthkit.Context,
+    paths: list[Path], run: Callable[[], Awaitable[T]], check: Check, context: Context
 ) -> tuple[T, str | None]:
     """What `run()` returns, and a message if it changed one of the paths.
 
@@ -36,22 +33,22 @@ async def watch(
     before = await asyncio.to_thread(look)
     if len(before) > MOST_ENTRIES:
         problem = f"must_not_change covers more than {MOST_ENTRIES:,} files; name smaller folders"
-        raise healthkit.Fault("local_error", problem)
+        raise Fault("local_error", problem)
     # At the deadline nothing more can be done, so the run ends in time for the second look.
     looking = allowed - context.seconds_left
     seconds = context.seconds_left - 2 * looking - min(_SECONDS_TO_END_A_RUN, allowed / 4)
     if seconds < allowed / 2:
         problem = "reading must_not_change leaves too little time for the run; raise timeout"
-        raise healthkit.Fault("local_error", problem)
+        raise Fault("local_error", problem)
     try:
         try:
             async with asyncio.timeout(seconds):
                 result = await run()
         except TimeoutError:
-            raise healthkit.Fault("timeout", f"no answer in {check.timeout}") from None
-    except healthkit.Fault as fault:
+            raise Fault("timeout", f"no answer in {check.timeout}") from None
+    except Fault as fault:
         if change := await asyncio.to_thread(_change_since, before, look):
-            raise healthkit.Fault("side_effect", f"{change}; and then: {fault}") from fault
+            raise Fault("side_effect", f"{change}; and then: {fault}") from fault
         raise
     return result, await asyncio.to_thread(_change_since, before, look)
 
@@ -61,7 +58,7 @@ def _require_parents(paths: list[Path]) -> None:
     for path in paths:
         if not os.path.isdir(path.parent):
             problem = f"must_not_change: there is no folder {path.parent}"
-            raise healthkit.Fault("local_error", f"{problem}; correct the path, or watch that name")
+            raise Fault("local_error", f"{problem}; correct the path, or watch that name")
 
 
 def _snapshot(paths: list[Path], state_folder: Path | None) -> Snapshot:
@@ -82,7 +79,7 @@ def _snapshot(paths: list[Path], state_folder: Path | None) -> Snapshot:
             continue  # not there is a state too, which must not change
         except OSError as error:
             problem = f"must_not_change: cannot read {path}: {error.strerror}"
-            raise healthkit.Fault("local_error", problem) from None
+            raise Fault("local_error", problem) from None
     return found
 
 

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import msgspec
 
 import healthkit
+from healthkit import Secret
 from healthkit_plugins.checks.llm import apis
 from healthkit_plugins.clis.asking import PING
 from healthkit_plugins.clis.preset import Preset
@@ -46,13 +47,13 @@ class Options:
     """With `tool`: the program, if it is not on `PATH` under the tool's name."""
     args: list[str] = field(default_factory=list)
     """With `tool`: arguments to append."""
-    env: dict[str, healthkit.Secret] = field(default_factory=dict)
+    env: dict[str, Secret] = field(default_factory=dict)
     """With `tool` or `command`: extra environment variables."""
-    url: healthkit.Secret | None = None
+    url: Secret | None = None
     """With `api`: the base URL that the provider's SDK takes. By default, the provider's own."""
-    api_key: healthkit.Secret | None = None
+    api_key: Secret | None = None
     """With `api`: the key. Without `url`, it defaults to the provider's usual variable."""
-    headers: dict[str, healthkit.Secret] = field(default_factory=dict)
+    headers: dict[str, Secret] = field(default_factory=dict)
     """With `api`: headers to add or replace."""
     stream: bool = False
     """With `api`: ask for a stream, require its end and measure `first_token_seconds`."""
@@ -64,7 +65,7 @@ class Options:
     """With `api`: a pattern for the whole name of the model that answers."""
     ca_file: Path | None = None
     """With `api`: PEM certificates to trust instead of the system's."""
-    proxy: healthkit.Secret | None = None
+    proxy: Secret | None = None
     """With `api`: an HTTP proxy's URL. `HTTP_PROXY` and the like are ignored."""
     preset: Preset | None = field(default=None, init=False)
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-import healthkit
+from healthkit import Fault
 from healthkit.net import Response
 from healthkit_plugins.checks.llm.apis import Api, Completion
 from healthkit_plugins.checks.llm.errors import error_in, is_web_page
@@ -53,7 +53,7 @@ class Reader:
                         )
                 else:
                     self._close(parser)
-        except (TimeoutError, healthkit.Fault):
+        except (TimeoutError, Fault):
             if self.completion.error is None:
                 raise
         self._require_end(parser)
@@ -93,7 +93,7 @@ class Reader:
             read(document, self.completion)
         except ValueError as problem:
             message = f"the answer does not fit this api ({problem}): {quoted(text)}"
-            raise healthkit.Fault("unexpected_output", message) from None
+            raise Fault("unexpected_output", message) from None
 
     def _require_end(self, parser: EventParser) -> None:
         completion, stray = self.completion, "\n".join(parser.stray)
@@ -107,11 +107,11 @@ class Reader:
         if completion.error is None and stray and not self._had_an_event:
             raise _unexpected("a stream", stray)
         if completion.error is None:
-            raise healthkit.Fault("incomplete_reply", "the stream ended before the reply did")
+            raise Fault("incomplete_reply", "the stream ended before the reply did")
 
 
-def _unexpected(wanted: str, text: str) -> healthkit.Fault:
+def _unexpected(wanted: str, text: str) -> Fault:
     if not text.strip():
-        return healthkit.Fault("unexpected_output", f"the answer is empty, not {wanted}")
+        return Fault("unexpected_output", f"the answer is empty, not {wanted}")
     what = "a web page, not" if is_web_page(text) else "not"
-    return healthkit.Fault("unexpected_output", f"the answer is {what} {wanted}: {quoted(text)}")
+    return Fault("unexpected_output", f"the answer is {what} {wanted}: {quoted(text)}")

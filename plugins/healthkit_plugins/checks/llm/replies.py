@@ -3,6 +3,7 @@
 import re
 
 import healthkit
+from healthkit import Output
 
 # A block that is never closed runs to the end, so the search is linear.
 _THINKING = re.compile(
@@ -16,4 +17,4 @@ def visible(text: str) -> str:
 
 
 def quoted(text: str) -> str:
-    return f'"{healthkit.quote(healthkit.Output(text))}"'
+    return f'"{healthkit.quote(Output(text))}"'

@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 import healthkit
-from healthkit import Fault, Verdict
+from healthkit import Check, Context, Fault, Kind, Output, Verdict
 from healthkit_plugins.checks.log.following import UNDATED, Follower, Marker
 from healthkit_plugins.checks.log.markers import MarkerFinder
 from healthkit_plugins.checks.log.reading import FIRST_LOOK, Truncated, opened
@@ -72,14 +72,12 @@ class Options:
 
 
 @healthkit.hookimpl
-def healthkit_describe_check() -> healthkit.Kind:
-    return healthkit.Kind(failed={"dead_marker", "process_gone"}, descriptors=2)
+def healthkit_describe_check() -> Kind:
+    return Kind(failed={"dead_marker", "process_gone"}, descriptors=2)
 
 
 @healthkit.hookimpl
-async def healthkit_run_check(
-    check: healthkit.Check, options: Options, context: healthkit.Context
-) -> healthkit.Output:
+async def healthkit_run_check(check: Check, options: Options, context: Context) -> Output:
     context.note(f"read {options.path}")
     key = f"{STATE_KEY} {options.path}" if check.probe_targets else STATE_KEY
     old, handover, store_error = LogState(str(options.path)), None, ""
@@ -159,7 +157,7 @@ class _Look:
 
 
 @healthkit.hookimpl
-async def healthkit_validate_output(output: healthkit.Output) -> Verdict | None:
+async def healthkit_validate_output(output: Output) -> Verdict | None:
     verdict: Verdict | None = output.details
     return verdict
 
@@ -187,9 +185,7 @@ def _evidence(options: Options, state: LogState, store_error: str) -> Marker:
     return marker
 
 
-def _output(
-    check: healthkit.Check, options: Options, marker: Marker, now: float
-) -> healthkit.Output:
+def _output(check: Check, options: Options, marker: Marker, now: float) -> Output:
     # A marker from the future was dated by a wrong clock, and must not stay fresh until then.
     age = round(abs(now - marker.written_at), 3)
     says = f'{options.path.name} says "{marker.phrase}"'
@@ -201,7 +197,7 @@ def _output(
     else:
         verdict = Verdict("passed", says)
     hides_a_rule = "\ufffd" in marker.line and not repr(check.failed_if).isascii()
-    return healthkit.Output(
+    return Output(
         marker.line,
         measurements={} if marker.written_at == UNDATED else {"marker_age_seconds": age},
         details=verdict,

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import healthkit
-from healthkit import Context, Fault, Output, Secret, Verdict, net
+from healthkit import Check, Context, Fault, Kind, Output, Secret, Verdict, net
 from healthkit_plugins.checks.mcp.client import OUR_MISTAKES, Client, ErrorReply, error_in
 from healthkit_plugins.checks.mcp.http import EventStream, Server, StreamableHttp
 from healthkit_plugins.checks.mcp.messages import NOT_ITS_FAULT, Message, encode
@@ -84,12 +84,12 @@ class _Details(NamedTuple):
 
 
 @healthkit.hookimpl
-def healthkit_describe_check(options: Options) -> healthkit.Kind:
-    return healthkit.Kind(failed=_FAILED, descriptors=6 if options.command else 3)
+def healthkit_describe_check(options: Options) -> Kind:
+    return Kind(failed=_FAILED, descriptors=6 if options.command else 3)
 
 
 @healthkit.hookimpl
-async def healthkit_run_check(check: healthkit.Check, options: Options, context: Context) -> Output:
+async def healthkit_run_check(check: Check, options: Options, context: Context) -> Output:
     try:
         if options.command:
             return await _over_stdio(check, options, options.command, context)
@@ -111,7 +111,7 @@ def _server(options: Options, context: Context) -> Server:
 
 
 async def _over_stdio(
-    check: healthkit.Check, options: Options, command: healthkit.Command, context: Context
+    check: Check, options: Options, command: healthkit.Command, context: Context
 ) -> Output:
     """Some older servers exit at the first request of the current revision, and get another try."""
     for is_last_try in (False, True):
@@ -132,7 +132,7 @@ async def _over_stdio(
     raise AssertionError("the last try returns or raises")
 
 
-async def _over_http(check: healthkit.Check, options: Options, server: Server) -> Output:
+async def _over_http(check: Check, options: Options, server: Server) -> Output:
     timeout = server.context.seconds_left * _TIMEOUT_SHARE
     async with contextlib.AsyncExitStack() as stack:
         older, current = StreamableHttp(server), StreamableHttp(server)
@@ -152,7 +152,7 @@ async def _over_http(check: healthkit.Check, options: Options, server: Server) -
         return await _ask(check, client, options)
 
 
-async def _ask(check: healthkit.Check, client: Client, options: Options) -> Output:
+async def _ask(check: Check, client: Client, options: Options) -> Output:
     call, reply = options.call, None
     # A server that declares no tools need not know tools/list, but some have them all the same.
     is_asked_for = options.tools or call or check.ok_if.reads_text
@@ -182,7 +182,7 @@ def _text_of(result: Any) -> str:
 
 @healthkit.hookimpl
 async def healthkit_validate_output(
-    check: healthkit.Check, options: Options, output: Output
+    check: Check, options: Options, output: Output
 ) -> Verdict | None:
     details = output.details
     if not isinstance(details, _Details):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from yarl import URL
 
 import healthkit
-from healthkit import Fault, Output, net
+from healthkit import Context, Fault, Output, net
 from healthkit_plugins.checks.mcp.messages import Message, decode, encode
 from healthkit_plugins.events import Event, ServerSentEvents
 
@@ -22,7 +22,7 @@ _ABOUT_THE_CALLER = (401, 402, 403, 429)
 
 @dataclass
 class Server:
-    context: healthkit.Context
+    context: Context
     url: URL
     headers: dict[str, str]
     tls: net.Tls | None

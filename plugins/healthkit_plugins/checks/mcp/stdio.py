@@ -5,7 +5,7 @@ import dataclasses
 from typing import TYPE_CHECKING
 
 import healthkit
-from healthkit import Fault, Output
+from healthkit import Check, Fault, Output
 from healthkit_plugins.checks.mcp.messages import NOT_ITS_FAULT, Message, decode, encode
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ class Stdio:
     discover_timeout = 1.0
     """How long to wait for `server/discover` before `initialize` is sent too."""
 
-    def __init__(self, check: healthkit.Check, program: str):
+    def __init__(self, check: Check, program: str):
         self._check, self._program = check, program
         self._last_method = ""
         self._has_spoken = self._may_be_stuck = False

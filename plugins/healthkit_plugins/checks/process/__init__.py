@@ -10,7 +10,7 @@ from typing import Annotated
 import msgspec
 
 import healthkit
-from healthkit import Fault, Output, Verdict
+from healthkit import Check, Context, Fault, Kind, Output, Verdict
 from healthkit_plugins.checks.process.finding import Found, find, find_one
 from healthkit_plugins.checks.process.usage import measure
 from healthkit_plugins.watchdog import pid_file
@@ -61,8 +61,8 @@ class Options:
 
 
 @healthkit.hookimpl
-def healthkit_describe_check() -> healthkit.Kind:
-    return healthkit.Kind(
+def healthkit_describe_check() -> Kind:
+    return Kind(
         failed={"process_gone", "too_many"},
         new_reasons={"too_many": "more processes than `max`"},
         descriptors=1,
@@ -70,9 +70,7 @@ def healthkit_describe_check() -> healthkit.Kind:
 
 
 @healthkit.hookimpl
-async def healthkit_run_check(
-    check: healthkit.Check, options: Options, context: healthkit.Context
-) -> Output:
+async def healthkit_run_check(check: Check, options: Options, context: Context) -> Output:
     context.note(f"look for a {options.wanted()}")
     if not options.pid_file:
         max_age = min(check.interval, _LONGEST_SHARED_SCAN)
@@ -95,7 +93,7 @@ def _scan(options: Options, max_age: float) -> Found:
     return found if options.allows(len(found.leaders)) else find(options)
 
 
-def _output(check: healthkit.Check, options: Options, found: Found) -> Output:
+def _output(check: Check, options: Options, found: Found) -> Output:
     count = len(found.leaders)
     if found.incomplete and (count < options.min or not count):
         hidden = "the processes of other users are hidden from this one"

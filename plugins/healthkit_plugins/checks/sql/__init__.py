@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import healthkit
-from healthkit import net
+from healthkit import Check, Context, Fault, Kind, Output, Secret, Verdict, net
 from healthkit_plugins.checks.sql.rows import Rows
 from healthkit_plugins.checks.sql.servers import NoTls
 from healthkit_plugins.checks.sql.urls import Database, read_database
@@ -26,9 +26,9 @@ _MAY_WRITE_ON_MYSQL = healthkit.Pattern(r"(?is)/\*M?!|into\b.*\b(?:outfile|dumpf
 
 @dataclass
 class Options:
-    url: healthkit.Secret
+    url: Secret
     """`postgresql://user@host/database`, `mysql://user@host/database` or `sqlite:///file`."""
-    password: healthkit.Secret | None = None
+    password: Secret | None = None
     """The password, in place of one in `url`."""
     query: str = field(default="SELECT 1", metadata={"no_target": True})
     """One statement that only reads."""
@@ -40,7 +40,7 @@ class Options:
     def __post_init__(self) -> None:
         if not self.query.strip():
             raise ValueError("query is empty")
-        with contextlib.suppress(healthkit.Fault):  # a secret that is missing is reported by a run
+        with contextlib.suppress(Fault):  # a secret that is missing is reported by a run
             text = self.url.reveal()
             try:
                 database = read_database(text, self.ca_file, self.unix_socket)
@@ -57,19 +57,17 @@ def _backend(database: Database) -> Any:
 
 
 @healthkit.hookimpl
-def healthkit_describe_check() -> healthkit.Kind:
-    return healthkit.Kind(failed=net.SERVICE_FAILED, descriptors=3)
+def healthkit_describe_check() -> Kind:
+    return Kind(failed=net.SERVICE_FAILED, descriptors=3)
 
 
 @healthkit.hookimpl
-async def healthkit_run_check(
-    check: healthkit.Check, options: Options, context: healthkit.Context
-) -> healthkit.Output:
+async def healthkit_run_check(check: Check, options: Options, context: Context) -> Output:
     try:
         database = read_database(options.url.reveal(), options.ca_file, options.unix_socket)
         backend = _backend(database)
     except ValueError as error:
-        raise healthkit.Fault("local_error", str(error)) from None
+        raise Fault("local_error", str(error)) from None
     if options.password:
         database = database._replace(password=options.password.reveal())
     if database.backend == "sqlite":
@@ -78,7 +76,7 @@ async def healthkit_run_check(
     may_write = database.backend == "mysql" and _MAY_WRITE_ON_MYSQL.found_in(options.query)
     if may_write or not _READS.found_in(options.query):
         problem = "query must only read, and start with SELECT, WITH, SHOW or the like"
-        raise healthkit.Fault("usage_error", problem)
+        raise Fault("usage_error", problem)
     if not database.path:
         database = database._replace(addresses=await net.lookup(context, database.host))
     if must_verify := _password_is_at_risk(database):
@@ -86,12 +84,12 @@ async def healthkit_run_check(
     rows = Rows(check.max_output)
     try:
         await backend.read(database, options.query, rows, context)
-    except healthkit.Fault as fault:
+    except Fault as fault:
         # The user did not ask for this, so it is no evidence against the server.
         if must_verify and (isinstance(fault, NoTls) or fault.reason == "certificate"):
             fix = "to send it to a public address all the same, add ?sslmode=prefer to url"
             problem = f"the password was not sent: {fault.message}; {fix}"
-            raise healthkit.Fault("no_evidence", problem) from None
+            raise Fault("no_evidence", problem) from None
         raise
     return rows.output()
 
@@ -110,9 +108,7 @@ def _is_public(address: str) -> bool:
 
 
 @healthkit.hookimpl
-async def healthkit_validate_output(
-    check: healthkit.Check, output: healthkit.Output
-) -> healthkit.Verdict | None:
+async def healthkit_validate_output(check: Check, output: Output) -> Verdict | None:
     if check.ok_if or not output.stdout.startswith("["):
         return None
-    return healthkit.Verdict("passed", "the query was answered")
+    return Verdict("passed", "the query was answered")

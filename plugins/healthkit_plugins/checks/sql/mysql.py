@@ -13,8 +13,7 @@ import pymysql
 from pymysql.constants import FIELD_TYPE
 from pymysql.converters import conversions
 
-import healthkit
-from healthkit import net
+from healthkit import Context, Fault, net
 from healthkit_plugins.checks.sql.rows import Rows
 from healthkit_plugins.checks.sql.servers import NoTls, connect, milliseconds_left
 from healthkit_plugins.checks.sql.urls import Database
@@ -39,7 +38,7 @@ _NUMBERS = {
 _REASONS = {number: reason for reason, numbers in _NUMBERS.items() for number in numbers}
 
 
-async def read(database: Database, query: str, rows: Rows, context: healthkit.Context) -> None:
+async def read(database: Database, query: str, rows: Rows, context: Context) -> None:
     tls = await net.tls_context(context, database.tls) if database.tls else None
     with await connect(database, lambda address: _dial(database, address), context) as sock:
         limit = milliseconds_left(context)
@@ -90,7 +89,7 @@ def _ask(
             _read(connection.cursor(pymysql.cursors.SSCursor), query, rows, sock)
             # MySQL reports no error when its limit ends a function such as SLEEP.
             if time.monotonic() - started >= milliseconds / 1000:
-                raise healthkit.Fault("timeout", f"{database.peer} did not end the query in time")
+                raise Fault("timeout", f"{database.peer} did not end the query in time")
 
 
 def _offers_tls(sock: socket.socket, database: Database) -> bool:
@@ -106,7 +105,7 @@ def _offers_tls(sock: socket.socket, database: Database) -> bool:
         [flags] = struct.unpack_from("<13xH", greeting[5:].partition(b"\0")[2])
     except struct.error:
         problem = f"{database.peer} did not answer as MySQL does"
-        raise healthkit.Fault("unexpected_output", problem) from None
+        raise Fault("unexpected_output", problem) from None
     if database.requires_tls and not flags & _OFFERS_TLS:
         raise NoTls("unexpected_output", f"{database.peer} offers no TLS")
     return bool(flags & _OFFERS_TLS)
@@ -137,16 +136,16 @@ def _read(cursor: Any, query: str, rows: Rows, sock: socket.socket) -> None:
     try:
         for values in cursor:
             rows.add(values)
-    except healthkit.Fault:
+    except Fault:
         # The driver would read all the other rows before it lets go of the cursor.
         sock.shutdown(socket.SHUT_RDWR)
         cursor._result.unbuffered_active = False
         raise
 
 
-def _fault_for(error: pymysql.Error, peer: str) -> healthkit.Fault:
+def _fault_for(error: pymysql.Error, peer: str) -> Fault:
     cause = getattr(error, "original_exception", None)
     if isinstance(cause, OSError):
         return net.fault_for(cause, peer)
     number, said = error.args if len(error.args) == 2 else (2027, error)
-    return healthkit.Fault(_REASONS.get(number, "usage_error"), f"{peer}: {said} ({number})")
+    return Fault(_REASONS.get(number, "usage_error"), f"{peer}: {said} ({number})")

@@ -6,8 +6,7 @@ from typing import Any
 
 import asyncpg
 
-import healthkit
-from healthkit import net
+from healthkit import Context, Fault, net
 from healthkit_plugins.checks.sql.rows import Rows
 from healthkit_plugins.checks.sql.servers import NoTls, connect, milliseconds_left
 from healthkit_plugins.checks.sql.urls import Database
@@ -29,7 +28,7 @@ _POOLER_REASONS = {
 }
 
 
-async def read(database: Database, query: str, rows: Rows, context: healthkit.Context) -> None:
+async def read(database: Database, query: str, rows: Rows, context: Context) -> None:
     tls = await net.tls_context(context, database.tls) if database.tls else None
     try:
         connection = await connect(database, lambda at: _open(database, at, tls), context)
@@ -43,7 +42,7 @@ async def read(database: Database, query: str, rows: Rows, context: healthkit.Co
         raise net.fault_for(error, database.peer) from None
     # The last two are for a value that Python cannot hold, such as a date in the year 10000.
     except (*_DRIVER_ERRORS, ValueError, OverflowError) as error:
-        raise healthkit.Fault("usage_error", f"the driver for PostgreSQL: {error}") from None
+        raise Fault("usage_error", f"the driver for PostgreSQL: {error}") from None
 
 
 async def _open(database: Database, address: str, tls: ssl.SSLContext | None) -> Any:
@@ -95,10 +94,10 @@ async def _read(connection: Any, query: str, rows: Rows, milliseconds: int) -> N
         wanted = min(2 * wanted, _LARGEST_BATCH)
 
 
-def _fault_for(error: Any, peer: str) -> healthkit.Fault:
+def _fault_for(error: Any, peer: str) -> Fault:
     code, said = error.sqlstate or "XX", str(error.args[0] if error.args else "")
     fitting = [reason for reason, starts in _REASONS.items() if code.startswith(starts)]
     if code == "08P01":
         named = (r for r, phrases in _POOLER_REASONS.items() if any(p in said for p in phrases))
         fitting = [*named, *fitting]
-    return healthkit.Fault(fitting[0] if fitting else "usage_error", f"{peer}: {said} ({code})")
+    return Fault(fitting[0] if fitting else "usage_error", f"{peer}: {said} ({code})")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
-import healthkit
+from healthkit import Fault, Output
 
 
 class Rows:
@@ -36,13 +36,13 @@ class Rows:
         if self._size > self.limit:
             raise self.too_large()
 
-    def too_large(self) -> healthkit.Fault:
+    def too_large(self) -> Fault:
         problem = f"the rows are more than max_output ({self.limit:,} bytes); add a LIMIT"
-        return healthkit.Fault("output_too_large", problem)
+        return Fault("output_too_large", problem)
 
-    def output(self) -> healthkit.Output:
+    def output(self) -> Output:
         text = ",\n".join(self._texts)
-        return healthkit.Output(f"[{text}]", measurements=self._measurements)
+        return Output(f"[{text}]", measurements=self._measurements)
 
 
 def _can_be_measured(value: Any) -> bool:

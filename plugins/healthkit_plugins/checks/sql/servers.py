@@ -4,20 +4,19 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-import healthkit
-from healthkit import net
+from healthkit import Context, Fault, net
 from healthkit_plugins.checks.sql.urls import Database
 from healthkit_plugins.network.deadlines import cutoff, share
 
 T = TypeVar("T")
 
 
-class NoTls(healthkit.Fault):
+class NoTls(Fault):
     """TLS is required, and the server does not offer it."""
 
 
 async def connect(
-    database: Database, open_at: Callable[[str], Awaitable[T]], context: healthkit.Context
+    database: Database, open_at: Callable[[str], Awaitable[T]], context: Context
 ) -> T:
     """Try each address of the host in turn, or the Unix socket, until one answers."""
     peer, faults = database.peer, []
@@ -27,14 +26,14 @@ async def connect(
             async with asyncio.timeout_at(share(until, len(addresses) - tried)):
                 return await open_at(address)
         except TimeoutError:
-            faults.append(healthkit.Fault("timeout", f"no answer from {peer}"))
+            faults.append(Fault("timeout", f"no answer from {peer}"))
         except FileNotFoundError:
-            faults.append(healthkit.Fault("unreachable", f"{peer}: no server has that socket"))
+            faults.append(Fault("unreachable", f"{peer}: no server has that socket"))
         except OSError as error:
             faults.append(net.fault_for(error, peer))
     raise min(faults, key=lambda fault: fault.reason == "local_error")
 
 
-def milliseconds_left(context: healthkit.Context) -> int:
+def milliseconds_left(context: Context) -> int:
     """For the server's own limit on a query, which ends it even if healthkit is gone by then."""
     return max(int((cutoff(context) - asyncio.get_running_loop().time()) * 1000), 1)

@@ -6,7 +6,7 @@ import sqlite3
 import time
 from pathlib import Path
 
-import healthkit
+from healthkit import Context, Fault
 from healthkit_plugins.checks.sql.rows import Rows
 from healthkit_plugins.checks.sql.servers import milliseconds_left
 from healthkit_plugins.checks.sql.urls import Database
@@ -20,7 +20,7 @@ _REASONS = {
 }
 
 
-async def read(database: Database, query: str, rows: Rows, context: healthkit.Context) -> None:
+async def read(database: Database, query: str, rows: Rows, context: Context) -> None:
     path, seconds = Path(database.path or "").absolute(), milliseconds_left(context) / 1000
     try:
         await asyncio.to_thread(_read, path, query, rows, seconds)
@@ -30,7 +30,7 @@ async def read(database: Database, query: str, rows: Rows, context: healthkit.Co
             raise rows.too_large() from None
         fitting = (reason for reason, starts in _REASONS.items() if name.startswith(starts))
         hint = "; an absolute path follows sqlite:////" if name == "SQLITE_CANTOPEN" else ""
-        raise healthkit.Fault(next(fitting, "usage_error"), f"{path}: {error}{hint}") from None
+        raise Fault(next(fitting, "usage_error"), f"{path}: {error}{hint}") from None
 
 
 def _read(path: Path, query: str, rows: Rows, seconds: float) -> None:

@@ -6,7 +6,7 @@ import shutil
 from typing import NamedTuple
 
 import healthkit
-from healthkit import Check, Context, Fault, Output, Verdict
+from healthkit import Check, Context, Fault, Kind, Output, Verdict
 from healthkit_plugins.checks.ssh import openssh
 from healthkit_plugins.checks.ssh.connecting import connect
 from healthkit_plugins.checks.ssh.options import Options
@@ -32,9 +32,9 @@ class _Details(NamedTuple):
 
 
 @healthkit.hookimpl
-def healthkit_describe_check(options: Options) -> healthkit.Kind:
+def healthkit_describe_check(options: Options) -> Kind:
     about_the_host = not options.command or not options.sentinel
-    return healthkit.Kind(
+    return Kind(
         failed={"unreachable", "timeout"} if about_the_host else set(),
         needs_rule=bool(options.command),
         allow_usage=True,  # a banner is no help dump, so we look for one ourselves

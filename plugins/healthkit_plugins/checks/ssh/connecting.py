@@ -4,8 +4,7 @@ import dataclasses
 import os
 from collections.abc import Callable
 
-import healthkit
-from healthkit import Context, Fault, Output
+from healthkit import Context, Fault, Output, Secret
 from healthkit_plugins.checks.ssh import openssh
 from healthkit_plugins.checks.ssh.options import Options
 
@@ -43,7 +42,7 @@ def _host(options: Options) -> str:
     if problem := openssh.error_in_host(host):
         raise Fault("local_error", problem)
     if options.host and options.host.literal is None:
-        healthkit.Secret(host.rpartition("@")[2].lower())  # as ssh prints it
+        Secret(host.rpartition("@")[2].lower())  # as ssh prints it
     return host
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import healthkit
+from healthkit import Secret
 from healthkit_plugins.checks.ssh import openssh
 from healthkit_plugins.options import raise_problems
 
@@ -14,7 +15,7 @@ _OPTION = re.compile(r"\s*([A-Za-z][A-Za-z0-9]*)(?:\s*=\s*|\s+)(\S[^\n\0]*)")
 
 @dataclass
 class Options:
-    host: healthkit.Secret | None = None
+    host: Secret | None = None
     """A name, an address or an alias from ssh_config. Give this or `via`."""
     port: int | None = None
     """By default, what ssh_config says, or 22."""

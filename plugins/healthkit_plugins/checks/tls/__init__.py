@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import healthkit
-from healthkit import net
+from healthkit import Context, Fault, Kind, Output, Verdict, net
 from healthkit_plugins.checks.tls.starttls import PORTS, ask_for_tls
 from healthkit_plugins.network.addresses import Gathered
 from healthkit_plugins.network.expiry import Chain
@@ -25,16 +25,16 @@ class Options(HostOptions):
 
 
 @healthkit.hookimpl
-def healthkit_describe_check(options: Options) -> healthkit.Kind:
-    return healthkit.Kind(failed=net.SERVICE_FAILED, descriptors=options.descriptors())
+def healthkit_describe_check(options: Options) -> Kind:
+    return Kind(failed=net.SERVICE_FAILED, descriptors=options.descriptors())
 
 
 @healthkit.hookimpl
-async def healthkit_run_check(options: Options, context: healthkit.Context) -> Gathered:
+async def healthkit_run_check(options: Options, context: Context) -> Gathered:
     endpoint = options.endpoint()
     context.note(f"TLS handshake with {endpoint}")
 
-    async def ask(address: str | None) -> healthkit.Output:
+    async def ask(address: str | None) -> Output:
         async with net.connect(
             context, *endpoint, ip_version=options.ip_version, address=address
         ) as stream:
@@ -42,24 +42,20 @@ async def healthkit_run_check(options: Options, context: healthkit.Context) -> G
                 await ask_for_tls(stream, options.starttls)
             await stream.start_tls(options.tls_settings())
         if not stream.certificates:
-            raise healthkit.Fault("certificate", f"{endpoint} showed no certificate")
+            raise Fault("certificate", f"{endpoint} showed no certificate")
         chain = Chain(stream.certificates, context.now)
-        return healthkit.Output(
-            chain.first_expiry(), measurements=chain.measurements(), details=chain
-        )
+        return Output(chain.first_expiry(), measurements=chain.measurements(), details=chain)
 
     return await options.gather(ask, context)
 
 
 @healthkit.hookimpl
-async def healthkit_validate_output(
-    options: Options, output: healthkit.Output
-) -> healthkit.Verdict:
+async def healthkit_validate_output(options: Options, output: Output) -> Verdict:
     chain: Chain | None = output.details
     if chain is None:
-        return healthkit.Verdict("no_evidence", "no certificate was seen")
+        return Verdict("no_evidence", "no certificate was seen")
     if chain.has_expired():  # only a chain that was not verified gets this far
-        return healthkit.Verdict("certificate", chain.first_expiry())
+        return Verdict("certificate", chain.first_expiry())
     verified = "the chain verifies" if options.verify else "the chain was not verified"
-    passed = healthkit.Verdict("passed", f"{verified}; {chain.first_expiry()}")
+    passed = Verdict("passed", f"{verified}; {chain.first_expiry()}")
     return chain.warning(options.expiry_warning) or passed

@@ -1,7 +1,6 @@
 """Asking a server for TLS in its own protocol (RFC 3207, 2595 and 9051, and PostgreSQL's)."""
 
-import healthkit
-from healthkit import net
+from healthkit import Fault, net
 
 PORTS = {None: 443, "smtp": 25, "imap": 143, "pop3": 110, "postgres": 5432}
 _SSL_REQUEST = bytes.fromhex("00000008 04d2162f")
@@ -46,27 +45,25 @@ async def _postgres(stream: net.Stream) -> None:
     await stream.send(_SSL_REQUEST)
     answer = await stream.read()
     if answer[:1] == b"E":
-        raise healthkit.Fault("server_error", f"{stream.peer} turned the connection away")
+        raise Fault("server_error", f"{stream.peer} turned the connection away")
     if answer != b"S":
         said = "offers no TLS" if answer == b"N" else "did not answer as PostgreSQL does"
-        raise healthkit.Fault("unexpected_output", f"{stream.peer} {said}")
+        raise Fault("unexpected_output", f"{stream.peer} {said}")
 
 
 async def _line(stream: net.Stream) -> str:
     if (line := await stream.read_line()) is None:
-        raise healthkit.Fault("unreachable", f"{stream.peer} hung up before TLS could start")
+        raise Fault("unreachable", f"{stream.peer} hung up before TLS could start")
     return line
 
 
 def _greeting(stream: net.Stream, line: str, wanted: str, refusals: tuple[str, ...]) -> None:
     if line.upper().startswith(refusals):
-        raise healthkit.Fault("server_error", f'{stream.peer} refuses service: "{line[:200]}"')
+        raise Fault("server_error", f'{stream.peer} refuses service: "{line[:200]}"')
     if not line.upper().startswith(wanted):
-        raise healthkit.Fault(
-            "unexpected_output", f'{stream.peer} said "{line[:200]}", not {wanted}'
-        )
+        raise Fault("unexpected_output", f'{stream.peer} said "{line[:200]}", not {wanted}')
 
 
 def _go_ahead(stream: net.Stream, line: str, wanted: str) -> None:
     if not line.upper().startswith(wanted):
-        raise healthkit.Fault("unexpected_output", f'{stream.peer} offers no TLS: "{line[:200]}"')
+        raise Fault("unexpected_output", f'{stream.peer} offers no TLS: "{line[:200]}"')
