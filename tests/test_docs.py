@@ -164,7 +164,8 @@ def test_the_python_kind_works_as_written(box):
         ("loaded active", "running healthy", "ok/passed"),
         ("loaded inactive", "exited ", "failed/rule_matched"),
         ("loaded failed", "running unhealthy", "failed/rule_matched"),
-        ("loaded activating", "context deadline exceeded", "could_not_run/unexpected_output"),
+        ("loaded activating", "created ", "could_not_run/unexpected_output"),
+        ("loaded reloading", "past its deadline", "could_not_run/unexpected_output"),
         ("not-found inactive", "running starting", "could_not_run/unexpected_output"),
     ],
 )
