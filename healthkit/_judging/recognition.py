@@ -7,7 +7,7 @@ from healthkit._model.results import Output, Verdict
 
 
 def recognise(check: Check, output: Output, *, only: bool = False) -> Verdict | None:
-    """The help dump or notice in an output, with the line that shows it as the message.
+    """The help text or notice in an output, with the line that shows it as the message.
 
     The check's own `notices` come first, and its `allow_usage` counts. With `only`, the output
     must be nothing else: a reply that speaks of a notice is none. This is a pure function.
