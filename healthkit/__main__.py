@@ -1,5 +1,7 @@
-"""Where the `healthkit` command starts."""
+"""Where the `healthkit` command starts and ends."""
 
+import atexit
+import contextlib
 import gc
 import os
 import sys
@@ -10,6 +12,7 @@ from typing import NoReturn
 def main() -> NoReturn:
     # The collector's default pace, and its last pass at exit, are a quarter of a one-shot run.
     gc.set_threshold(100_000)
+    inherited = _open_descriptors()
     from healthkit._cli import run_command_line
 
     code = run_command_line()
@@ -17,8 +20,30 @@ def main() -> NoReturn:
         last_resort = threading.Timer(1, os._exit, [code])
         last_resort.daemon = True
         last_resort.start()
+    elif inherited:
+        _exit_without_teardown(code, inherited)
     gc.freeze()
     sys.exit(code)
+
+
+def _exit_without_teardown(code: int, inherited: list[str]) -> None:
+    """Freeing every module is a twentieth of a one-shot run.
+
+    It also flushes the files that a plugin left open, so this returns if there are any.
+    """
+    atexit._run_exitfuncs()
+    with contextlib.suppress(OSError, ValueError):
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+        if _open_descriptors() == inherited:
+            os._exit(code)
+
+
+def _open_descriptors() -> list[str] | None:
+    try:
+        return os.listdir("/dev/fd")
+    except OSError:
+        return None
 
 
 if __name__ == "__main__":

@@ -229,6 +229,20 @@ def test_reporters_are_isolated_and_sub_tables_run_in_their_order(box):
     ]
 
 
+@pytest.mark.parametrize(
+    ("set_up", "write"),
+    [
+        ("LOG = open('notes', 'a')", "LOG.write('kept')"),
+        ("import atexit, pathlib", "atexit.register(pathlib.Path('notes').write_text, 'kept')"),
+    ],
+)
+def test_what_a_plugin_leaves_to_the_exit_is_written(box, set_up, write):
+    install(box, lazy=f"{set_up}\n" + hook("def healthkit_report_result()", write))
+    box.config(LOCAL, "[plugins.lazy]", SOUND)
+    assert box.cli("run").returncode == 0
+    assert box.lines("notes") == ["kept"]
+
+
 def test_a_hung_reporter_delays_no_check_and_errors_are_counted(box):
     install(
         box,
