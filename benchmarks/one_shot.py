@@ -1,7 +1,8 @@
 """The time of `run`, `status` and `wrap`, against the imports that they cannot avoid.
 
-Wall time, as the median of 45 runs of each, in turns. `run` has one command check, `wrap` has
-`echo` as its job, whose line is searched for a notice, and both write to a store on disk.
+Wall time. Each of 100 runs is divided by a run of the imports just after it, since the machine's
+speed drifts within seconds, and the median ratio counts. `run` has one command check. `wrap` has
+`echo` as its job, once with a line that has to be weighed as a notice. All use a store on disk.
 """
 
 import statistics
@@ -11,12 +12,21 @@ import time
 
 import rig
 
-TURNS = 45
-BARE = "import asyncio, sqlite3, importlib.metadata, pluggy, tenacity, tomli"
+PAIRS = 100
+BARE = [
+    sys.executable,
+    "-c",
+    "import asyncio, sqlite3, importlib.metadata, pluggy, tenacity, tomli",
+]
 CONFIG = '[checks.it]\nkind = "command"\ncommand = ["echo", "up"]\nok_if.line = "up"\n'
 HEARTBEAT = '[checks.job]\nkind = "heartbeat"\nevery = "1h"\n'
-JOB = ["echo", "Backup finished: 429 files, 503 MB"]
-COMMANDS = (["run"], ["status"], ["wrap", "--config", "job.toml", "job", "--", *JOB])
+WRAP = ["wrap", "--config", "job.toml", "job", "--", "echo"]
+COMMANDS = {
+    "run": ["run"],
+    "status": ["status"],
+    "wrap": [*WRAP, "Backup finished"],
+    "wrap, with numbers like HTTP errors": [*WRAP, "Backup finished: 429 files, 503 MB"],
+}
 
 
 def seconds(command: list[str], home: str) -> float:
@@ -25,17 +35,19 @@ def seconds(command: list[str], home: str) -> float:
     return time.perf_counter() - start
 
 
+def compare(name: str, home: str) -> bool:
+    command = [rig.HEALTHKIT, *COMMANDS[name]]
+    pairs = [(seconds(command, home), seconds(BARE, home)) for _ in range(PAIRS)]
+    ratio = statistics.median(ours / bare for ours, bare in pairs)
+    typical = statistics.median(bare for _, bare in pairs)
+    return rig.compare(f"healthkit {name}", ratio * typical, "the bare imports", typical, 1.4)
+
+
 def main() -> bool:
     with rig.scratch() as folder:
         (folder / "healthkit.toml").write_text(CONFIG)
         (folder / "job.toml").write_text(HEARTBEAT)
-        commands = [*([rig.HEALTHKIT, *each] for each in COMMANDS), [sys.executable, "-c", BARE]]
-        turns = [[seconds(each, str(folder)) for each in commands] for _ in range(TURNS)]
-    *ours, bare = map(statistics.median, zip(*turns, strict=True))
-    held = [
-        rig.compare(f"healthkit {command[0]}", time, "the bare imports", bare, 1.4)
-        for command, time in zip(COMMANDS, ours, strict=True)
-    ]
+        held = [compare(name, str(folder)) for name in COMMANDS]
     return all(held)
 
 
