@@ -68,6 +68,7 @@ def keeps_the_password_from_a_public_address(server, says):
         result = ask(server)
         assert verdict(result) == "could_not_run/no_evidence" and says in result.message
         assert ask(server, url=f"{server.url}?sslmode=prefer")
+        assert ask(server, url=f"{server.url}?sslmode=disable")
         assert check("sql", url=server.url).reason == "logged_out"  # there is none to lose
 
 

@@ -69,8 +69,9 @@ def read_database(text: str, ca_file: Path | None, unix_socket: Path | None) -> 
     (backend, port), host = _SERVERS[url.scheme], url.raw_host or ""
     name = url.path.removeprefix("/") or None
     found = Database(backend, unix_socket, host, url.port or port, url.user, url.password, name)
+    found = found._replace(has_tls_mode=bool(chosen or ca_file))
     if unix_socket or not (wanted := _TLS_MODES[mode]):
         return found
     required, verify = (True, True) if ca_file else wanted
     tls = net.Tls(ca_file, verify=verify, server_name=host)
-    return found._replace(tls=tls, requires_tls=required, has_tls_mode=bool(chosen or ca_file))
+    return found._replace(tls=tls, requires_tls=required)
