@@ -25,6 +25,8 @@ _REASONS = {
         *("BUSYGROUP", "BUSYKEY", "NOPROTO", "NOTBUSY", "INVALIDOBJ"),
     ),
 }
+_EVICTING = ("volatile", "allkeys")
+_REPLICAS_NEEDED = "min-slaves-to-write"  # the old name, which every version knows
 
 
 @dataclass
@@ -87,13 +89,17 @@ async def healthkit_run_check(options: Options, context: Context) -> Output:
 
 
 async def _info(stream: net.Stream, context: Context) -> dict[str, str]:
-    """The fields of INFO and CLUSTER INFO. A proxy, or a user without the right, gives none."""
+    """The fields of INFO and its sequels. A proxy, or a user without the right, gives none."""
     text = ""
     with contextlib.suppress(Fault, TimeoutError):
         async with asyncio.timeout_at(cutoff(context)):
             text = str(await _ask(stream, ["INFO"]))
             if "cluster_enabled:1" in text:
                 text += str(await _ask(stream, ["CLUSTER", "INFO"]))
+            if "min_slaves_good_slaves:" in text:  # INFO does not say how many are needed
+                setting = await _ask(stream, ["CONFIG", "GET", _REPLICAS_NEEDED])
+                if isinstance(setting, list) and setting:
+                    text += f"\nreplicas_needed:{setting[-1]}"
     return dict(re.findall(r"^(\w+):(\S*)", text, re.MULTILINE))
 
 
@@ -130,8 +136,17 @@ async def healthkit_validate_output(
     if options.is_ping and output.stdout != "PONG":
         problem = f'PING got "{healthkit.quote(output)}", not PONG'
         return Verdict("unexpected_output", problem, fallback=True)
-    but = ", but INFO was not" if options.is_ping and not output.details else ""
+    unanswered = _unanswered(output.details or {}) if options.is_ping else None
+    but = f", but {unanswered} was not" if unanswered else ""
     return Verdict("passed", f"{options.command[0]} was answered{but}")
+
+
+def _unanswered(info: dict[str, str]) -> str | None:
+    if info.get("cluster_enabled") == "1" and "cluster_state" not in info:
+        return "CLUSTER INFO"
+    if "min_slaves_good_slaves" in info and "replicas_needed" not in info:
+        return "CONFIG GET"
+    return None if info else "INFO"
 
 
 def _judge_info(info: dict[str, str]) -> Verdict | None:
@@ -143,8 +158,9 @@ def _judge_info(info: dict[str, str]) -> Verdict | None:
         return Verdict("server_error", stale, State.DEGRADED)
     if info.get("role") != "master":
         return None
-    if info.get("min_slaves_good_slaves") == "0":
-        return Verdict("server_error", "it refuses writes: no replica is in step")
+    needed = _number(info, "replicas_needed") or 1
+    if "min_slaves_good_slaves" in info and _number(info, "min_slaves_good_slaves") < needed:
+        return Verdict("server_error", "it refuses writes: too few replicas are in step")
     if _is_out_of_memory(info):
         full = "it refuses writes: it is over maxmemory, and may evict no key"
         return Verdict("server_error", full)
@@ -153,11 +169,13 @@ def _judge_info(info: dict[str, str]) -> Verdict | None:
 
 def _is_out_of_memory(info: dict[str, str]) -> bool:
     """A cache is often a little over its limit, and makes room at the next write."""
-    limit, used, not_counted = (
-        int(info[key]) if info.get(key, "").isdecimal() else 0
-        for key in ("maxmemory", "used_memory", "mem_not_counted_for_evict")
-    )
+    used = _number(info, "used_memory") - _number(info, "mem_not_counted_for_evict")
     policy = info.get("maxmemory_policy", "")
-    has_expiring_keys = any(re.search("expires=[1-9]", value) for value in info.values())
-    cannot_evict = policy == "noeviction" or ("volatile" in policy and not has_expiring_keys)
-    return cannot_evict and 0 < limit < used - not_counted
+    evictable = "expires=[1-9]" if "volatile" in policy else "keys=[1-9]"
+    has_none = not any(re.search(evictable, value) for value in info.values())
+    cannot_evict = policy == "noeviction" or (policy.startswith(_EVICTING) and has_none)
+    return cannot_evict and 0 < _number(info, "maxmemory") < used
+
+
+def _number(info: dict[str, str], key: str) -> int:
+    return int(info[key]) if info.get(key, "").isdecimal() else 0

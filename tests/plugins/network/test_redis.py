@@ -76,6 +76,24 @@ def test_a_pong_does_not_hide_that_writes_are_refused(authority, tmp_path):
         assert ask(server)
 
 
+def test_a_cache_that_is_full_without_a_key_has_failed(authority):
+    with Redis().running(authority, "--maxmemory", "1", "--maxmemory-policy", "allkeys-lru") as it:
+        assert verdict(ask(it)) == verdict(ask(it, "SET", "a", "b")) == "failed/server_error"
+
+
+def test_a_master_needs_as_many_replicas_as_it_wants_for_a_write(authority):
+    with Redis().running(authority, "--repl-diskless-sync-delay", "0") as master:
+        master.ask("CONFIG", "SET", "min-replicas-to-write", "1")
+        following = ("--replicaof", "127.0.0.1", str(master.port), "--masterauth", PASSWORD)
+        with Redis().running(authority, *following):
+            eventually(lambda: ask(master))
+            master.ask("CONFIG", "SET", "min-replicas-to-write", "2")
+            assert verdict(ask(master)) == "failed/server_error"
+            assert "NOREPLICAS" in master.ask("SET", "a", "b")
+            master.ask("ACL", "SETUSER", "default", "-config")
+            assert "CONFIG GET was not" in ask(master).message
+
+
 def test_a_replica_without_its_master_is_degraded(authority, closed_port):
     with Redis().running(authority, "--replicaof", "127.0.0.1", str(closed_port)) as server:
         assert verdict(ask(server)) == "degraded/server_error"
@@ -87,6 +105,9 @@ def test_a_cluster_that_is_down_has_failed(authority, tmp_path):
         assert verdict(ask(server)) == "failed/server_error"
         server.ask("CLUSTER", "ADDSLOTSRANGE", "0", "16383")
         eventually(lambda: ask(server))
+        assert ask(server).message == "PING was answered"
+        server.ask("ACL", "SETUSER", "default", "-cluster")
+        assert "CLUSTER INFO was not" in ask(server).message
 
 
 def test_a_pong_passes_where_info_is_not_answered(redis, raw):
