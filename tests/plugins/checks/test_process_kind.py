@@ -238,3 +238,12 @@ def test_proc_gives_the_rows_that_psutil_gives(box, name):
     for field in ("name", "parent", "group", "session"):
         assert getattr(ours, field) == getattr(theirs, field)
     assert ours.arguments == psutil.Process(pid).cmdline()
+
+
+@pytest.mark.parametrize("start", ["überwachung-", "é" * 8, "a name with spaces "])
+def test_a_long_name_may_have_any_letters(box, start):
+    name = f"{start}{uuid.uuid4().hex}"
+    program = shutil.copy(shutil.which("cat"), box.folder / name)
+    with subprocess.Popen([program], stdin=subprocess.PIPE):
+        assert look(name=name) == OK
+        assert look(name=f"{name}x") == GONE

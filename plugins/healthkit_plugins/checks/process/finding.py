@@ -73,8 +73,14 @@ def _matches(options: "Options", row: ProcessInfo) -> bool:
     if name in row.programs:
         return True
     # The kernel cuts a name short, so a long one must show in the command line too.
-    is_cut = len(name) > _KERNEL_NAME_LENGTH and row.name == name[:_KERNEL_NAME_LENGTH]
-    return row.name == name or (is_cut and name in map(os.path.basename, row.arguments[:3]))
+    # Without arguments, a path with spaces has been taken for a title, and split.
+    paths = [*row.arguments[:3], " ".join(row.arguments)] if row.name == _cut(name) else []
+    return row.name == name or name in map(os.path.basename, paths)
+
+
+def _cut(name: str) -> str:
+    """As much of a name as the kernel keeps, which counts bytes."""
+    return os.fsdecode(os.fsencode(name)[:_KERNEL_NAME_LENGTH])
 
 
 def _only_mentions(pattern: Pattern, words: list[str]) -> bool:
@@ -127,7 +133,9 @@ def _still_runs(pid: int, uid: int | None, name: str | None = None) -> bool:
     with contextlib.suppress(psutil.Error):
         process = psutil.Process(pid)
         with process.oneshot():
-            is_same = process.status() != psutil.STATUS_ZOMBIE and name in (None, process.name())
+            # psutil does not complete a name that was cut, unless it is ASCII.
+            has_name = name is None or process.name() in (name, _cut(name))
+            is_same = has_name and process.status() != psutil.STATUS_ZOMBIE
             return is_same and (uid is None or uid in process.uids()[:2])
     return False
 
