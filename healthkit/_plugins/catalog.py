@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from healthkit._model.text import did_you_mean
-from healthkit._plugins.plugin import Plugin, PluginError, summary
+from healthkit._plugins.plugin import Plugin, PluginError, summary, with_foreign_code
 from healthkit._plugins.presets import ENTRY_POINTS, Presets
 
 BUNDLED = "healthkit-core"
@@ -162,6 +162,8 @@ def _origin(source: _Source) -> str:
 
 
 def _import(name: str, source: _Source) -> Plugin:
+    if _origin(source) != BUNDLED or name == "python":  # that kind imports the user's module
+        with_foreign_code.add(name)
     try:
         with contextlib.redirect_stdout(sys.stderr):  # stdout may be JSON
             module = _run_file(source) if isinstance(source, Path) else source.load()

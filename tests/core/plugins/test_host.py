@@ -1,5 +1,6 @@
 """Finding, refusing and isolating other people's plugins."""
 
+import shelve
 import textwrap
 
 import pytest
@@ -241,6 +242,22 @@ def test_what_a_plugin_leaves_to_the_exit_is_written(box, set_up, write):
     box.config(LOCAL, "[plugins.lazy]", SOUND)
     assert box.cli("run").returncode == 0
     assert box.lines("notes") == ["kept"]
+
+
+@pytest.mark.parametrize("role", ["reporter", "python check"])
+def test_a_shelf_that_users_code_leaves_open_is_written(box, role):
+    """It holds no descriptor, and writes its index only when it is freed."""
+    set_up = "import dbm.dumb, shelve\nSHELF = shelve.Shelf(dbm.dumb.open('shelf'))\n"
+    write = "SHELF['it'] = 'a'; SHELF['it'] = 'longer'"
+    if role == "reporter":
+        install(box, lazy=set_up + hook("async def healthkit_report_result()", write))
+        box.config(LOCAL, "[plugins.lazy]", SOUND)
+    else:
+        box.write("lazy.py", f"{set_up}def look(): {write}; return True")
+        box.config("[checks.it]", 'kind = "python"', 'function = "lazy:look"')
+    assert box.cli("run").returncode == 0
+    with shelve.open(str(box.folder / "shelf"), "r") as shelf:
+        assert shelf["it"] == "longer"
 
 
 def test_a_hung_reporter_delays_no_check_and_errors_are_counted(box):
