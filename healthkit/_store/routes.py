@@ -71,6 +71,16 @@ def newest_message(db: sqlite3.Connection, check: str) -> Message | None:
     return ledger.decode(row[0]) if row else None
 
 
+def newest_news(db: sqlite3.Connection, check: str) -> Message | None:
+    """The newest message that is not a reminder."""
+    row = db.execute(
+        "SELECT message FROM messages WHERE check_name = ?"
+        " AND json_extract(message, '$.event') != 'reminder' ORDER BY raised_at DESC LIMIT 1",
+        (check,),
+    ).fetchone()
+    return ledger.decode(row[0]) if row else None
+
+
 def due_for_a_reminder(
     db: sqlite3.Connection, notifier: str, now: float, seconds: float
 ) -> list[str]:

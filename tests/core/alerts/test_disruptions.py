@@ -10,6 +10,7 @@ from harness.notifying import events
 from harness.notifying import notifier as receiver
 from healthkit import State
 from healthkit._alerts.delivery import Dispatcher
+from healthkit._alerts.messages import compose
 from healthkit._config.loading import load_config
 from healthkit._model.pings import End, StoredVerdict
 from healthkit._store import reports, silences
@@ -31,6 +32,18 @@ def test_a_kill_while_the_store_is_damaged_loses_and_repeats_nothing(alerts, box
     alerts.see("ok", "other")
     alerts.drain()
     assert alerts.told() == ["it failed", "other failed", "other recovered"]
+
+
+def test_a_plugins_notice_is_not_repeated_after_a_reminder_while_the_store_is_broken(alerts, box):
+    box.write("state/healthkit.db", b"no database " * 100)
+    alerts.configure(check("it"), notifier("chat", 'repeat = "1h"'))
+    for _ in range(2):
+        alerts.see("failed")
+        notice = compose("notice", alerts.engine.statuses["it"].last(), notice="not restarted")
+        alerts.wait(alerts.engine.outbox.post(notice))
+        alerts.deliver()
+        alerts.deliver(after=3601)
+    assert alerts.told() == ["it failed", "it notice", "it reminder", "it reminder"]
 
 
 def test_a_stale_result_is_worth_no_reminder(alerts):
