@@ -21,6 +21,7 @@ from healthkit._system.locks import file_name
 
 # A check that looks at a slot locks it for a moment, and must not pass for a run.
 _TRIES = 5
+_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 
 def slots_file(folder: Path, job: str) -> Path:
@@ -85,7 +86,7 @@ def _start_time(pid: int) -> str | None:
         with contextlib.suppress(OSError):
             fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
             state, ticks_after_boot = fields[0], fields[19]
-            return None if state == b"Z" else ticks_after_boot.decode()
+            return None if state == b"Z" else ticks_after_boot.decode() + _this_boot()
         return None
     import psutil
 
@@ -93,6 +94,14 @@ def _start_time(pid: int) -> str | None:
         process = psutil.Process(pid)
         return None if process.status() == psutil.STATUS_ZOMBIE else str(process.create_time())
     return None
+
+
+def _this_boot() -> str:
+    """Ids and ticks start over at each boot, and what starts early gets much the same ones."""
+    try:
+        return f"-{_BOOT_ID.read_text().strip()}"
+    except OSError:
+        return ""
 
 
 def held_slots(path: Path, slots: Iterable[int]) -> set[int]:

@@ -1,6 +1,8 @@
 """`wrap --nonce`, `--timeout` and `--no-overlap`, a user's own notices, and what `wrap` finds."""
 
+import os
 import signal
+import sys
 
 import psutil
 import pytest
@@ -8,6 +10,7 @@ import pytest
 from harness.basics import LOGIN_NOTICE, eventually, is_alive
 from harness.pings import UNTIL_GO, heartbeat, start, wrap
 from healthkit._jobs.nonce import bytes_of_proof
+from healthkit._system import slots
 
 FLOOD = "".join(f"{n}\n" for n in range(1, 300_001))
 OWN_NOTICE = "[notices]\nlogged_out = ['^abgemeldet']"
@@ -108,6 +111,16 @@ def test_job_that_outlives_its_wrap_keeps_others_out_until_it_ends(box):
     finally:
         box.write("go", "")
         psutil.Process(int(*box.lines("daemon"))).kill()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a start time is by the clock")
+def test_job_from_before_a_reboot_is_not_taken_for_a_process_with_its_id_and_age(box, monkeypatch):
+    path = slots.slots_file(box.state, "job")
+    path.parent.mkdir(parents=True)
+    monkeypatch.setattr(slots, "_BOOT_ID", box.write("boot_id", "an-earlier-boot"), raising=False)
+    slots.note_job(path, os.getpid())
+    box.config(heartbeat())
+    assert wrap(box, "true", "--no-overlap").returncode == 0
 
 
 def test_job_reports_to_the_users_own_configuration_if_the_folders_lacks_it(box):
