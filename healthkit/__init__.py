@@ -51,6 +51,8 @@ else:
 
     def __getattr__(name):
         """Each name is imported on first use, so that a command loads only what it needs."""
+        if name == "hookspecs":
+            return importlib.import_module("healthkit.hookspecs")
         for module, names in _NAMES_BY_MODULE.items():
             if name in names.split():
                 globals()[name] = getattr(importlib.import_module(f"healthkit.{module}"), name)

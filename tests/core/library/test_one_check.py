@@ -17,6 +17,11 @@ def test_only_an_ok_result_is_truthy_and_nothing_is_written(here):
     assert list(here.iterdir()) == []
 
 
+def test_hookspecs_is_there_after_a_plain_import():
+    script = "import healthkit; healthkit.hookspecs.healthkit_run_check"
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def test_the_async_twin_runs_side_by_side(here):
     def meeting(mine, theirs):
         script = f"touch {mine}; until [ -e {theirs} ]; do sleep 0.02; done; echo up"
