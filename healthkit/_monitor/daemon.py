@@ -127,6 +127,7 @@ class Daemon:
         self.engine.close()
         daemons.unregister(self._state_folder)
         self._claim.release()
+        gc.unfreeze()  # a plugin's objects may write their data as they are freed
 
     def _supervise(
         self, name: str, loop: Callable[..., Coroutine[Any, Any, None]], *args: str

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from healthkit._model.text import did_you_mean
-from healthkit._plugins.plugin import Plugin, PluginError, summary, with_foreign_code
+from healthkit._plugins.plugin import Plugin, PluginError, summary
 from healthkit._plugins.presets import ENTRY_POINTS, Presets
 
 BUNDLED = "healthkit-core"
@@ -41,6 +41,9 @@ class _WrongGroup(PluginError):
 
 class Catalog:
     """The installed plugins, the single-file ones in `plugin_dir`, and modules given outright."""
+
+    has_loaded_user_code = False
+    """Whether any catalog of this process has loaded a plugin that runs code other than ours."""
 
     def __init__(self, plugin_dir: Path | None = None, given: Mapping[str, Any] | None = None):
         files = sorted(plugin_dir.glob("[!_.]*.py")) if plugin_dir else []
@@ -162,8 +165,7 @@ def _origin(source: _Source) -> str:
 
 
 def _import(name: str, source: _Source) -> Plugin:
-    if _origin(source) != BUNDLED or name == "python":  # that kind imports the user's module
-        with_foreign_code.add(name)
+    Catalog.has_loaded_user_code |= _origin(source) != BUNDLED
     try:
         with contextlib.redirect_stdout(sys.stderr):  # stdout may be JSON
             module = _run_file(source) if isinstance(source, Path) else source.load()
@@ -175,6 +177,7 @@ def _import(name: str, source: _Source) -> Plugin:
             fix = "files in plugin_dir cannot import each other, so make them a package"
         cause = f"cannot be imported: {summary(error)}; {fix}"
         raise PluginError(f"plugin {name} ({_origin(source)}) {cause}") from error
+    Catalog.has_loaded_user_code |= hasattr(module, "IMPORTS_USER_CODE")
     stamp = str(source.stat().st_mtime_ns) if isinstance(source, Path) else ""
     return Plugin(name, module, _origin(source), stamp)
 

@@ -19,9 +19,6 @@ from healthkit._system.threads import run_loop, start_thread
 HOOKS = [name for name in vars(hookspecs) if name.startswith("healthkit_")]
 _OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOSPC)
 
-with_foreign_code: set[str] = set()
-"""The plugins that this process has imported, and that run code which is not healthkit's."""
-
 
 class PluginError(Exception):
     """A plugin cannot be found or loaded. The message names its package and the fix."""

@@ -7,7 +7,6 @@ A job can outlive its `wrap`, and may close any descriptor that it inherits. So 
 noted, as an empty file that is named after its id and its start time.
 """
 
-import atexit
 import contextlib
 import errno
 import fcntl
@@ -39,7 +38,6 @@ def take_slot(path: Path, *, alone: bool) -> int | None:
     if alone and (is_wrap_alive or is_job_alive):
         os.close(descriptor)
         return None
-    atexit.register(os.close, descriptor)
     if alone:
         fcntl.lockf(descriptor, fcntl.LOCK_UN, slot, 0)
         fcntl.lockf(descriptor, fcntl.LOCK_UN, 0, slot + 1)

@@ -18,6 +18,8 @@ from typing import Any
 import healthkit
 from healthkit import Check, Context, Fault, Kind, Output, Verdict
 
+IMPORTS_USER_CODE = True
+
 _NAME = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
 _importing = threading.Lock()
 

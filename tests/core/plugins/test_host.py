@@ -230,34 +230,42 @@ def test_reporters_are_isolated_and_sub_tables_run_in_their_order(box):
     ]
 
 
-@pytest.mark.parametrize(
-    ("set_up", "write"),
-    [
-        ("LOG = open('notes', 'a')", "LOG.write('kept')"),
-        ("import atexit, pathlib", "atexit.register(pathlib.Path('notes').write_text, 'kept')"),
-    ],
-)
-def test_what_a_plugin_leaves_to_the_exit_is_written(box, set_up, write):
-    install(box, lazy=f"{set_up}\n" + hook("def healthkit_report_result()", write))
-    box.config(LOCAL, "[plugins.lazy]", SOUND)
-    assert box.cli("run").returncode == 0
-    assert box.lines("notes") == ["kept"]
+LEFT_TO_THE_EXIT = """
+import atexit, dbm.dumb, pathlib, shelve
+
+LOG = open("log", "a")
+SHELF = shelve.Shelf(dbm.dumb.open("shelf"))  # it has no descriptor, and writes as it is freed
+
+@dataclass
+class Options: ...
+
+def write():
+    LOG.write("kept")
+    SHELF["it"] = "a"
+    SHELF["it"] = "kept"
+    atexit.register(pathlib.Path("notes").write_text, "kept")
+    return True
+"""
 
 
-@pytest.mark.parametrize("role", ["reporter", "python check"])
-def test_a_shelf_that_users_code_leaves_open_is_written(box, role):
-    """It holds no descriptor, and writes its index only when it is freed."""
-    set_up = "import dbm.dumb, shelve\nSHELF = shelve.Shelf(dbm.dumb.open('shelf'))\n"
-    write = "SHELF['it'] = 'a'; SHELF['it'] = 'longer'"
-    if role == "reporter":
-        install(box, lazy=set_up + hook("async def healthkit_report_result()", write))
-        box.config(LOCAL, "[plugins.lazy]", SOUND)
+@pytest.mark.parametrize("command", ["run", "serve"])
+@pytest.mark.parametrize("check", ['kind = "lazy"', 'kind = "python"\nfunction = "lazy:write"'])
+def test_what_users_code_leaves_to_the_exit_is_written(box, command, check):
+    kind = run_hook("write()\nreturn Output()", "async def")
+    kind += hook("def healthkit_validate_output()", "return Verdict('passed')")
+    install(box, lazy=LEFT_TO_THE_EXIT + kind)
+    box.write("lazy.py", HEAD + LEFT_TO_THE_EXIT)
+    box.config(LOCAL, "[checks.it]", check)
+    if command == "run":
+        assert box.cli("run").returncode == 0
     else:
-        box.write("lazy.py", f"{set_up}def look(): {write}; return True")
-        box.config("[checks.it]", 'kind = "python"', 'function = "lazy:look"')
-    assert box.cli("run").returncode == 0
+        served = box.serve()
+        served.wait_for("it", "ok/passed")
+        assert served.stop() == 0
+    assert box.lines("notes") == ["kept"]
+    assert box.lines("log") == ["kept"]
     with shelve.open(str(box.folder / "shelf"), "r") as shelf:
-        assert shelf["it"] == "longer"
+        assert shelf["it"] == "kept"
 
 
 def test_a_hung_reporter_delays_no_check_and_errors_are_counted(box):
