@@ -247,3 +247,10 @@ def test_a_long_name_may_have_any_letters(box, start):
     with subprocess.Popen([program], stdin=subprocess.PIPE):
         assert look(name=name) == OK
         assert look(name=f"{name}x") == GONE
+
+
+@pytest.mark.parametrize("before", [[], ["-v", "--config"]])
+def test_a_script_whose_name_starts_alike_and_that_mentions_ours_is_not_ours(worker, before):
+    ours = worker.name[:-4]
+    worker.start(*before, f"/etc/{ours}")
+    assert (look(name=ours), look(name=worker.name)) == (GONE, OK)

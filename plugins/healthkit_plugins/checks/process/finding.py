@@ -70,12 +70,17 @@ def _matches(options: "Options", row: ProcessInfo) -> bool:
         is_found = options.match.found_in(" ".join(row.arguments) or row.name)
         return is_found and not _only_mentions(options.match, row.arguments)
     name = options.name or ""
-    if name in row.programs:
+    if name in row.programs or name == row.name:
         return True
-    # The kernel cuts a name short, so a long one must show in the command line too.
+    return _cut(name) == row.name and _whole_name(row, has_spaces=" " in name) == name
+
+
+def _whole_name(row: ProcessInfo, *, has_spaces: bool) -> str | None:
+    """The kernel cuts a name short. It is the first word that fits; a later one is an argument."""
     # Without arguments, a path with spaces has been taken for a title, and split.
-    paths = [*row.arguments[:3], " ".join(row.arguments)] if row.name == _cut(name) else []
-    return row.name == name or name in map(os.path.basename, paths)
+    names = map(os.path.basename, [*row.arguments[:3], " ".join(row.arguments)])
+    fitting = (each for each in names if _cut(each) == row.name and (" " in each) == has_spaces)
+    return next(fitting, None)
 
 
 def _cut(name: str) -> str:
