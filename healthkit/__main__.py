@@ -27,7 +27,7 @@ def main() -> NoReturn:
 def _exit_without_teardown(code: int) -> NoReturn:
     """Freeing every object would make a one-shot run about a third longer."""
     atexit._run_exitfuncs()
-    for stream in filter(None, (sys.stdout, sys.stderr)):
+    for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(OSError, ValueError):  # nobody is left to tell
             stream.flush()
     os._exit(code)

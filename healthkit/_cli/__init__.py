@@ -68,20 +68,29 @@ def cli() -> None:
 
 def run_command_line() -> int:
     """The exit code. Whatever is wrong with the call ends as a message, not a traceback."""
+    _prepare_standard_streams()
     log_to_stderr()
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
     try:
         code = _dispatch()
-        if sys.stdout:
-            sys.stdout.flush()
+        sys.stdout.flush()
     except OSError as error:
         if not isinstance(error, BrokenPipeError):  # as when `head` has seen enough
             warn(f"{error.filename or 'error'}: {error.strerror or error}")
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         code = REFUSED
     return code
+
+
+def _prepare_standard_streams() -> None:
+    """One that is closed, as by `>&-`, becomes /dev/null, so that no file takes its place."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(descriptor)
+    sys.stdout = sys.stdout or os.fdopen(1, "w", closefd=False)
+    sys.stderr = sys.stderr or os.fdopen(2, "w", closefd=False)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
 
 
 def _dispatch() -> int:

@@ -19,19 +19,11 @@ from healthkit._views.formats import Pairs
 T = TypeVar("T")
 
 
-def _stdout() -> TextIO:
-    """If it is closed, as by `>&-` in a crontab, the report is dropped and the checks still run."""
-    if sys.stdout is None:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        sys.stdout = os.fdopen(1, "w", errors="replace", closefd=False)
-    return sys.stdout
-
-
 class Printer(msgspec.Struct):
     form: str
     output: Path | None
     allow_degraded: bool
-    stdout: TextIO = msgspec.field(default_factory=_stdout)
+    stdout: TextIO = msgspec.field(default_factory=lambda: sys.stdout)
 
     @property
     def passing(self) -> frozenset[State]:

@@ -1,5 +1,4 @@
 import contextlib
-import os
 import sys
 from typing import Any
 
@@ -40,13 +39,5 @@ def command(paths: Paths, name: str, url: str | None, argv: tuple[str, ...], **g
         raise click.UsageError("--stream cannot be combined with --nonce, which buffers stdout")
     if flags.timeout is not None and flags.timeout <= 0:
         raise click.BadParameter("must be positive", param_hint="--timeout")
-    _fill_standard_descriptors()
     with contextlib.redirect_stdout(sys.stderr):  # a plugin's print is not the job's reply
         return WrappedJob(JobReport(paths, name, url), argv, flags).run()
-
-
-def _fill_standard_descriptors() -> None:
-    """If the caller closed stdout, the next file that we open must not take its place."""
-    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
-        pass
-    os.close(descriptor)
