@@ -39,7 +39,7 @@ class Outbox:
         """Enter a plugin's notice. While the store is broken, a plugin cannot recall its last."""
 
         def enter(db: sqlite3.Connection) -> None:
-            last = routes.newest_news(db, message.result.check) if self._store.error else None
+            last = routes.newest_message(db, message.result.check) if self._store.error else None
             if not last or (last.event, last.result.message) != ("notice", message.result.message):
                 self._alerter.router.post(db, message)
 

@@ -66,13 +66,7 @@ def note_outages_of_first_release(db: sqlite3.Connection, now: float) -> None:
 
 
 def newest_message(db: sqlite3.Connection, check: str) -> Message | None:
-    query = "SELECT message FROM messages WHERE check_name = ? ORDER BY raised_at DESC LIMIT 1"
-    row = db.execute(query, (check,)).fetchone()
-    return ledger.decode(row[0]) if row else None
-
-
-def newest_news(db: sqlite3.Connection, check: str) -> Message | None:
-    """The newest message that is not a reminder."""
+    """Reminders do not count, since they repeat an earlier one."""
     row = db.execute(
         "SELECT message FROM messages WHERE check_name = ?"
         " AND json_extract(message, '$.event') != 'reminder' ORDER BY raised_at DESC LIMIT 1",
